@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
-from rootn.inference.criterion import Criterion, Derivatives, Objective
 from rootn.models.law import Law
 from rootn.models.regression import Design
 from rootn.models.terms import pieces
+from rootn.optimize.criterion import Criterion, Derivatives, Objective
 from rootn.runtime.arrays import FloatArray
 
 

@@ -10,12 +10,12 @@ import numpy as np
 from rootn.inference import bootstrap
 from rootn.inference.fit import Contamination, Replica
 from rootn.inference.parametric import ParametricFit
-from rootn.inference.profile import Interval
 from rootn.inference.results import TestResult
-from rootn.inference.targets import Target
 from rootn.models.observed import Observed
 from rootn.models.regression import Regression
 from rootn.models.sample_input import observe
+from rootn.optimize.profile import Interval
+from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 

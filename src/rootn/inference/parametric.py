@@ -11,12 +11,12 @@ import numpy as np
 from scipy.special import chdtrc, chdtri, ndtri
 
 from rootn.data.options import check_level, check_number
-from rootn.inference.criterion import Criterion, Minimum
 from rootn.inference.fit import Fit
-from rootn.inference.profile import Interval, Profile, surroundings
 from rootn.inference.results import Derived, Optimum, TestResult
-from rootn.inference.targets import Function, Parameters, Target
 from rootn.models.regression import Design
+from rootn.optimize.criterion import Criterion, Minimum
+from rootn.optimize.profile import Interval, Profile, surroundings
+from rootn.optimize.targets import Function, Parameters, Target
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray, read_only
 from rootn.runtime.errors import EstimationError, InputError, warn
 from rootn.runtime.progress import progress

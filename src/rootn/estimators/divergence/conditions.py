@@ -7,10 +7,10 @@ import numpy as np
 
 from rootn.estimators.divergence.criterion import Divergence
 from rootn.estimators.divergence.of_sample import SampleDivergence
-from rootn.inference.criterion import Minimum
-from rootn.inference.edges import Condition, boundary_sentence, ends_reached, rivals_flag
 from rootn.models.law import moving_ends
 from rootn.models.terms import CHANGE
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.edges import Condition, boundary_sentence, ends_reached, rivals_flag
 from rootn.runtime.errors import EstimationError
 
 

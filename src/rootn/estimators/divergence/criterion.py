@@ -8,8 +8,8 @@ from typing import NamedTuple
 import numpy as np
 
 from rootn.estimators.divergence.member import Member
-from rootn.inference.criterion import Criterion, Minimum
 from rootn.models.observed import Observed
+from rootn.optimize.criterion import Criterion, Minimum
 from rootn.runtime.arrays import BoolArray, FloatArray
 
 # A row is discounted if it has less than this weight, and this share of a typical density.

@@ -8,9 +8,9 @@ from scipy.linalg import eigh
 from scipy.linalg.lapack import dpotrf
 
 from rootn.estimators.divergence.criterion import Divergence
-from rootn.inference.criterion import Minimum
-from rootn.inference.edges import Condition
-from rootn.inference.sandwich import covariance, unidentified
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance, unidentified
+from rootn.optimize.edges import Condition
 from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.errors import EstimationError
 

@@ -18,18 +18,18 @@ from rootn.estimators.divergence.member import Member
 from rootn.estimators.divergence.of_sample import SampleDivergence
 from rootn.estimators.divergence.solve import divergence_of, require_estimate, solve
 from rootn.estimators.divergence.tuning import tuned
-from rootn.inference.criterion import Minimum
 from rootn.inference.display import Description
-from rootn.inference.edges import reported_params
 from rootn.inference.model_fit import ModelFit
-from rootn.inference.profile import Profile
 from rootn.inference.results import Optimum, TestResult
-from rootn.inference.sandwich import covariance
-from rootn.inference.search import search, search_from
-from rootn.inference.targets import Parameters, Target
 from rootn.models.observed import Observed
 from rootn.models.regression import Design
 from rootn.models.sample import Sample
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance
+from rootn.optimize.edges import reported_params
+from rootn.optimize.profile import Profile
+from rootn.optimize.search import search, search_from
+from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray, read_only
 from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.seeds import generator

@@ -9,11 +9,11 @@ from rootn.estimators.divergence import kernels
 from rootn.estimators.divergence.member import Member
 from rootn.estimators.divergence.of_sample import MOST_DIPS, SampleDivergence
 from rootn.estimators.divergence.power_sums import Moments, poisson_table
-from rootn.inference.criterion import Derivatives
 from rootn.models.families.base import quantiles
 from rootn.models.sample import Sample
 from rootn.models.special import stirling_rest
 from rootn.models.terms import CHANGE
+from rootn.optimize.criterion import Derivatives
 from rootn.runtime.arrays import BoolArray, FloatArray
 
 # The grid is laid around every count seen, unless that would take more terms than this.

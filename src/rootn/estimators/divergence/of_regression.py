@@ -23,9 +23,9 @@ from rootn.estimators.divergence.row_powers import (
     row_powers,
 )
 from rootn.inference.bootstrap import subsample
-from rootn.inference.criterion import Derivatives, Minimum
 from rootn.models.regression import Design
 from rootn.models.terms import pieces
+from rootn.optimize.criterion import Derivatives, Minimum
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 

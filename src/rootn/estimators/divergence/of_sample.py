@@ -12,12 +12,12 @@ from rootn.estimators.divergence.kernels import Powers, cell_terms
 from rootn.estimators.divergence.member import Member
 from rootn.estimators.divergence.power_sums import Moments, PowerSums
 from rootn.inference.bootstrap import subsample
-from rootn.inference.criterion import Derivatives, Minimum
 from rootn.models.families.base import peaks
 from rootn.models.law import fixed_ends, moving_ends
 from rootn.models.sample import Sample
 from rootn.models.support import outside_support
 from rootn.models.terms import CHANGE, pieces
+from rootn.optimize.criterion import Derivatives, Minimum
 from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.errors import EstimationError, InputError
 

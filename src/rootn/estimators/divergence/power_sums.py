@@ -8,12 +8,12 @@ import numpy as np
 
 from rootn.estimators.divergence.kernels import POISSON_TABLE
 from rootn.estimators.divergence.lattice import Lattice
-from rootn.inference.criterion import Derivatives
 from rootn.models.families.base import Theta, quantiles
 from rootn.models.families.numerical import NumericalFamily
 from rootn.models.families.quadrature import DensityTable
 from rootn.models.law import Law
 from rootn.models.terms import differentiate
+from rootn.optimize.criterion import Derivatives
 from rootn.runtime.arrays import FloatArray, read_only
 
 # If the outermost nodes carry this share of an integral, it diverges at an end of the support.

@@ -12,15 +12,15 @@ from rootn.estimators.divergence.member import Member
 from rootn.estimators.divergence.of_poisson import PoissonDivergence
 from rootn.estimators.divergence.of_regression import RegressionDivergence
 from rootn.estimators.divergence.of_sample import SampleDivergence
-from rootn.inference.criterion import Minimum
-from rootn.inference.descent import simplex
-from rootn.inference.edges import require_converged
-from rootn.inference.search import search_from, search_with_start
 from rootn.models.families.counts import Poisson
 from rootn.models.observed import Observed
 from rootn.models.regression import Design
 from rootn.models.regression.separation import refuse_separation
 from rootn.models.sample import Sample
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.descent import simplex
+from rootn.optimize.edges import require_converged
+from rootn.optimize.search import search_from, search_with_start
 from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.seeds import generator
 

@@ -5,10 +5,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from rootn.inference.descent import descend
 from rootn.inference.likelihoods import FamilyLikelihood
 from rootn.models.families.base import quantiles
 from rootn.models.law import Law, moving_ends
+from rootn.optimize.descent import descend
 from rootn.runtime.arrays import FloatArray
 
 _MOST_POINTS, _NEAR_AN_END = 400, 50

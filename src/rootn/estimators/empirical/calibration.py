@@ -11,9 +11,9 @@ from rootn.data.options import check_integer
 from rootn.estimators.empirical import dual, kernels
 from rootn.estimators.empirical.ratio import Ratio
 from rootn.inference.bootstrap import draw_counts, resample
-from rootn.inference.descent import descend, feasible_near
-from rootn.inference.targets import Slice, Target
 from rootn.models.equations import Tally
+from rootn.optimize.descent import descend, feasible_near
+from rootn.optimize.targets import Slice, Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 from rootn.runtime.limits import REPLICATIONS

@@ -8,10 +8,10 @@ from scipy.special import chdtri
 from rootn.estimators.empirical.locate import SIZE, pvalue
 from rootn.estimators.empirical.ratio import Ratio
 from rootn.estimators.empirical.roots import instrument_strength
-from rootn.inference.criterion import Minimum
-from rootn.inference.edges import boundary_sentence
 from rootn.models.equations import FamilyScore, RegressionScore
 from rootn.models.law import moving_ends
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.edges import boundary_sentence
 
 # Staiger and Stock's rule.
 _WEAK = 10.0

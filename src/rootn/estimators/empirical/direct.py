@@ -14,12 +14,12 @@ from rootn.estimators.empirical.locate import SIZE
 from rootn.estimators.empirical.profiles import MeanProfile, QuantileProfile
 from rootn.estimators.empirical.ratio import Ratio
 from rootn.estimators.empirical.texture import Texture
-from rootn.inference.criterion import Minimum
-from rootn.inference.profile import Interval, Profile
 from rootn.inference.results import TestResult
-from rootn.inference.sandwich import covariance
-from rootn.inference.targets import Parameters, Target
 from rootn.models.equations import Mean, SampleQuantile
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance
+from rootn.optimize.profile import Interval, Profile
+from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 

@@ -15,8 +15,6 @@ from rootn.estimators.empirical.locate import locate
 from rootn.estimators.empirical.ratio import Ratio
 from rootn.estimators.empirical.roots import with_dispersion
 from rootn.estimators.empirical.texture import information
-from rootn.inference.criterion import Minimum
-from rootn.inference.sandwich import covariance, unidentified
 from rootn.models.equations import (
     Equations,
     Extended,
@@ -26,6 +24,8 @@ from rootn.models.equations import (
     UserEquations,
     observe_equations,
 )
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance, unidentified
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.seeds import Rng, entropy, generator

@@ -15,15 +15,15 @@ from rootn.estimators.empirical.ratio import Ratio
 from rootn.estimators.empirical.results import Overidentification, TestedOptimum, probabilities
 from rootn.estimators.empirical.texture import whitened_slopes
 from rootn.inference.bootstrap import draw_counts
-from rootn.inference.criterion import Minimum
 from rootn.inference.display import Description
 from rootn.inference.fit import Contamination, Replica
 from rootn.inference.parametric import ParametricFit
-from rootn.inference.profile import Interval, Profile
 from rootn.inference.results import TestResult
-from rootn.inference.search import search_from
-from rootn.inference.targets import Parameters, Target
 from rootn.models.equations import Equations, RegressionScore, Tally
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.profile import Interval, Profile
+from rootn.optimize.search import search_from
+from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 

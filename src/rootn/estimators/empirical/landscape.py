@@ -14,9 +14,9 @@ from rootn.estimators.empirical.ratio import Ratio
 from rootn.estimators.empirical.scout import Advance, Scout
 from rootn.estimators.empirical.texture import Texture, information
 from rootn.inference.bootstrap import subsample
-from rootn.inference.criterion import Minimum
-from rootn.inference.sandwich import covariance
 from rootn.models.equations import Equations
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance
 from rootn.runtime.arrays import BoolArray, FloatArray
 
 _LADDER = np.r_[np.arange(1, 13) / 6, 2 * 1.3 ** np.arange(1, 15), 80 * 3.0 ** np.arange(1, 6)]

@@ -14,11 +14,11 @@ from rootn.estimators.empirical.ratio import Ratio
 from rootn.estimators.empirical.scout import STRIDE, Anchor, Scout
 from rootn.estimators.empirical.texture import SMOOTH, examine, information, whitened_slopes
 from rootn.inference.bootstrap import subsample
-from rootn.inference.criterion import Minimum
-from rootn.inference.edges import require_converged
-from rootn.inference.sandwich import covariance, unidentified
-from rootn.inference.search import search, search_from
 from rootn.models.equations import Equations, FamilyScore, RegressionScore, UserEquations
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance, unidentified
+from rootn.optimize.edges import require_converged
+from rootn.optimize.search import search, search_from
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.progress import progress

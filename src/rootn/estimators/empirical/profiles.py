@@ -11,12 +11,12 @@ from scipy.special import chdtr, chdtri
 from rootn.estimators.empirical import dual, kernels
 from rootn.estimators.empirical.diagnosis import rivals
 from rootn.estimators.empirical.ratio import Ratio
-from rootn.inference.criterion import Minimum
-from rootn.inference.descent import descend
-from rootn.inference.profile import Interval, Profile, holds, union
-from rootn.inference.sandwich import covariance
-from rootn.inference.targets import Parameters, Slice, Target
 from rootn.models.equations import Mean, SampleQuantile
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance
+from rootn.optimize.descent import descend
+from rootn.optimize.profile import Interval, Profile, holds, union
+from rootn.optimize.targets import Parameters, Slice, Target
 from rootn.runtime.arrays import FloatArray
 
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from rootn.estimators.empirical import dual
 from rootn.estimators.empirical.texture import SMOOTH, Texture
-from rootn.inference.criterion import Criterion, Derivatives
 from rootn.models.equations import Equations
+from rootn.optimize.criterion import Criterion, Derivatives
 from rootn.runtime.arrays import FloatArray
 
 

@@ -6,13 +6,13 @@ from dataclasses import replace
 import numpy as np
 
 from rootn.estimators.empirical.dual import whitening
-from rootn.inference.criterion import Objective
-from rootn.inference.descent import descend
 from rootn.inference.likelihoods import DesignLikelihood, FamilyLikelihood
-from rootn.inference.search import search
 from rootn.models.equations import FamilyScore, RegressionScore
 from rootn.models.regression import Design
 from rootn.models.regression.separation import refuse_separation
+from rootn.optimize.criterion import Objective
+from rootn.optimize.descent import descend
+from rootn.optimize.search import search
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 

@@ -12,8 +12,8 @@ from itertools import pairwise
 import numpy as np
 
 from rootn.estimators.empirical.dual import whitening
-from rootn.inference.sandwich import covariance
 from rootn.models.equations import Equations
+from rootn.optimize.curvature import covariance
 from rootn.runtime.arrays import FloatArray
 
 _FEW = 500

@@ -9,12 +9,12 @@ from rootn.estimators.likelihood import information_test as im
 from rootn.estimators.likelihood.criterion import Likelihood, LikelihoodCondition
 from rootn.estimators.likelihood.of_regression import RegressionLikelihood
 from rootn.estimators.likelihood.of_sample import SampleLikelihood
-from rootn.inference.criterion import Minimum
-from rootn.inference.edges import RIVAL_MARGIN, require_converged
-from rootn.inference.sandwich import covariance, unidentified
 from rootn.models.observed import Observed
 from rootn.models.regression import Design
 from rootn.models.sample import Sample
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.curvature import covariance, unidentified
+from rootn.optimize.edges import RIVAL_MARGIN, require_converged
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 

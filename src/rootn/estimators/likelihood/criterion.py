@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rootn.inference.criterion import Criterion, Minimum
-from rootn.inference.edges import Condition
 from rootn.models.observed import Observed
+from rootn.optimize.criterion import Criterion, Minimum
+from rootn.optimize.edges import Condition
 from rootn.runtime.arrays import FloatArray
 
 

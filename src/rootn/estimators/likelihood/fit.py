@@ -17,15 +17,15 @@ from rootn.estimators.likelihood.assessment import (
     likelihood_of,
 )
 from rootn.estimators.likelihood.criterion import Likelihood, LikelihoodCondition
-from rootn.inference.criterion import Minimum
 from rootn.inference.display import Description
-from rootn.inference.edges import close_rivals, reported_params, rivals_flag
 from rootn.inference.model_fit import ModelFit
 from rootn.inference.results import Optimum, TestResult
-from rootn.inference.search import search_from, search_with_start
-from rootn.inference.targets import Target
 from rootn.models.observed import Observed
 from rootn.models.regression import Design
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.edges import close_rivals, reported_params, rivals_flag
+from rootn.optimize.search import search_from, search_with_start
+from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 from rootn.runtime.seeds import generator

@@ -7,12 +7,12 @@ import numpy as np
 
 from rootn.estimators.likelihood.criterion import Likelihood, LikelihoodCondition, NullRows
 from rootn.inference.bootstrap import subsample
-from rootn.inference.criterion import Minimum
-from rootn.inference.edges import boundary_sentence, ends_reached
 from rootn.inference.likelihoods import DesignLikelihood
 from rootn.models.regression import Design
 from rootn.models.regression.separation import NO_INFORMATION, refuse_separation
 from rootn.models.terms import pieces
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.edges import boundary_sentence, ends_reached
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import EstimationError
 

@@ -9,9 +9,9 @@ import numpy as np
 from rootn.estimators.likelihood import regularity
 from rootn.estimators.likelihood.criterion import Likelihood, LikelihoodCondition, NullRows
 from rootn.inference.bootstrap import subsample
-from rootn.inference.criterion import Derivatives, Minimum
 from rootn.models.sample import Sample
 from rootn.models.terms import CHANGE, Terms, differentiate, pieces
+from rootn.optimize.criterion import Derivatives, Minimum
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 

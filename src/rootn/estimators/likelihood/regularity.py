@@ -7,11 +7,11 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rootn.estimators.likelihood.criterion import LikelihoodCondition
-from rootn.inference.criterion import Minimum
-from rootn.inference.edges import boundary_sentence, ends_reached
 from rootn.models.law import moving_ends
 from rootn.models.sample import Sample
 from rootn.models.terms import CHANGE
+from rootn.optimize.criterion import Minimum
+from rootn.optimize.edges import boundary_sentence, ends_reached
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 

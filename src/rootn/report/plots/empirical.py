@@ -12,7 +12,7 @@ from scipy.special import chdtri
 from rootn.data.options import check_choice, check_level
 from rootn.estimators.empirical.fit import EmpiricalFit
 from rootn.estimators.empirical.profiles import surface
-from rootn.inference.targets import Parameters
+from rootn.optimize.targets import Parameters
 from rootn.report.plots.canvas import BLUE, GREY, VERMILION, label, panels
 from rootn.report.plots.profiles import draw_profiles
 from rootn.runtime.arrays import FloatArray

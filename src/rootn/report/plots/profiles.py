@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.data.options import check_level
 from rootn.inference.parametric import ParametricFit
-from rootn.inference.targets import Parameters
+from rootn.optimize.targets import Parameters
 from rootn.report.plots.canvas import BLUE, GREY, VERMILION, label, panel_grid
 from rootn.runtime.errors import InputError
 

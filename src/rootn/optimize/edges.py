@@ -3,8 +3,8 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 
-from rootn.inference.criterion import Minimum
 from rootn.models.chart import Chart
+from rootn.optimize.criterion import Minimum
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 

@@ -7,8 +7,8 @@ from collections.abc import Callable, Sequence
 import numpy as np
 from scipy.linalg import qr
 
-from rootn.inference.criterion import Derivatives, Objective
 from rootn.models.chart import Chart
+from rootn.optimize.criterion import Derivatives, Objective
 from rootn.runtime.arrays import FloatArray
 
 

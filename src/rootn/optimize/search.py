@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from rootn.inference.criterion import Criterion, Minimum
-from rootn.inference.descent import descend, feasible_near
+from rootn.optimize.criterion import Criterion, Minimum
+from rootn.optimize.descent import descend, feasible_near
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.progress import progress
 

@@ -6,11 +6,11 @@ from dataclasses import replace
 
 import numpy as np
 
-from rootn.inference.criterion import Criterion, Minimum
-from rootn.inference.descent import descend, feasible_near
-from rootn.inference.edges import REACHED
-from rootn.inference.sandwich import covariance
-from rootn.inference.targets import Slice, Target
+from rootn.optimize.criterion import Criterion, Minimum
+from rootn.optimize.curvature import covariance
+from rootn.optimize.descent import descend, feasible_near
+from rootn.optimize.edges import REACHED
+from rootn.optimize.targets import Slice, Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 

@@ -10,12 +10,12 @@ from numpy.testing import assert_allclose
 from scipy import optimize
 
 import rootn as rn
-from rootn.inference.criterion import Criterion
-from rootn.inference.descent import descend
-from rootn.inference.profile import Profile
-from rootn.inference.search import search
-from rootn.inference.targets import Function, Parameters
 from rootn.models.chart import Chart, Parameter
+from rootn.optimize.criterion import Criterion
+from rootn.optimize.descent import descend
+from rootn.optimize.profile import Profile
+from rootn.optimize.search import search
+from rootn.optimize.targets import Function, Parameters
 from tests.support import assert_rate
 
 

@@ -6,7 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.linalg.lapack import dposv
 
-from rootn.inference.criterion import Derivatives, Minimum, Objective
+from rootn.optimize.criterion import Derivatives, Minimum, Objective
 from rootn.runtime.arrays import FloatArray, IntArray
 
 # A step's "gain" is its squared length in standard errors.

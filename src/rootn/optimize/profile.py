@@ -10,7 +10,8 @@ from rootn.optimize.criterion import Criterion, Minimum
 from rootn.optimize.curvature import covariance
 from rootn.optimize.descent import descend, feasible_near
 from rootn.optimize.edges import REACHED
-from rootn.optimize.targets import Slice, Target
+from rootn.optimize.slice import Slice
+from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 

@@ -13,7 +13,8 @@ from rootn.estimators.empirical.ratio import Ratio
 from rootn.inference.bootstrap import draw_counts, resample
 from rootn.models.equations import Tally
 from rootn.optimize.descent import descend, feasible_near
-from rootn.optimize.targets import Slice, Target
+from rootn.optimize.slice import Slice
+from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 from rootn.runtime.limits import REPLICATIONS

@@ -16,7 +16,8 @@ from rootn.optimize.criterion import Minimum
 from rootn.optimize.curvature import covariance
 from rootn.optimize.descent import descend
 from rootn.optimize.profile import Interval, Profile, holds, union
-from rootn.optimize.targets import Parameters, Slice, Target
+from rootn.optimize.slice import Slice
+from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray
 
 

@@ -111,7 +111,7 @@ def test_blocks_hold_each_successor_at_most_once_and_nothing_else(seed, kind, as
             patch.setattr(design, "_LARGEST_GRID_FOR_CONES", 0)
             patch.setattr(balls, "_EDGES_IN_ALL", 0)
             patch.setattr(balls, "_EDGES_FOR_A_NODE", 2)
-        blocks = design.Design(order, np.ones(order.size, bool))
+        blocks = design.ObservedOrder(order, np.ones(order.size, bool))
         for upward, allowed in ((True, at_most), (False, at_most.T)):
             reached = np.zeros_like(allowed)
             for part, sums, _ in blocks.climb(stats_, order.classes, upward):

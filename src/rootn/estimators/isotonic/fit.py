@@ -12,8 +12,7 @@ from scipy import special
 from rootn.data.arrays import as_floats, refuse
 from rootn.data.options import check_level
 from rootn.estimators.isotonic.blocks.cones import Cones
-from rootn.estimators.isotonic.blocks.design import Design
-from rootn.estimators.isotonic.blocks.gauges import Gauge
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.blocks.limits import (
     BAND_SHARE,
     POINTWISE_SHARE,
@@ -21,10 +20,11 @@ from rootn.estimators.isotonic.blocks.limits import (
     containing,
     warn_if_crossed,
 )
+from rootn.estimators.isotonic.blocks.pivots import Pivot
 from rootn.estimators.isotonic.hypotheses import run_test
 from rootn.estimators.isotonic.limit import law_on_level_sets
-from rootn.estimators.isotonic.predictors import Predictor
-from rootn.estimators.isotonic.samples.sample import Sample, means
+from rootn.estimators.isotonic.predictors import OrderedPredictor
+from rootn.estimators.isotonic.samples.sample import Cells, means
 from rootn.estimators.isotonic.surface import Surface
 from rootn.estimators.isotonic.terms import element_terms, predictor_columns
 from rootn.inference.display import Description
@@ -37,7 +37,7 @@ from rootn.runtime.errors import InputError
 from rootn.runtime.seeds import Rng
 
 
-def project(order: Order, sample: Sample) -> FloatArray:
+def project(order: Order, sample: Cells) -> FloatArray:
     """The isotonic fit, in the order's shape."""
     weights = None if sample.weights.min() == sample.weights.max() else sample.weights
     return order.solve(sample.y[None], weights).reshape(order.shape)
@@ -47,11 +47,11 @@ def project(order: Order, sample: Sample) -> FloatArray:
 class IsotonicFit(Fit):
     """The closest function to the data that respects an order. See `rootn.isotonic`."""
 
-    _design: Design
-    _sample: Sample
+    _design: ObservedOrder
+    _sample: Cells
     _response: str
     _formula: str | None = None
-    _predictors: tuple[Predictor, ...] = ()
+    _predictors: tuple[OrderedPredictor, ...] = ()
     """Those of the formula, with a key for each element."""
 
     _plots: ClassVar[str] = "isotonic"
@@ -84,10 +84,10 @@ class IsotonicFit(Fit):
     def conf_band(self, *, level: float = 0.95) -> FloatArray:
         """Limits that hold for all elements at once, shaped as `conf_int`. They are isotonic."""
         nodes = np.flatnonzero(self._design.occupied)
-        gauge = self._gauge()
-        limits = np.tile(gauge.range, (self.order.poset.size, 1))
+        pivot = self._pivot()
+        limits = np.tile(pivot.range, (self.order.poset.size, 1))
         error = (1 - check_level(level)) / (2 * len(nodes))
-        limits[nodes] = self._node_limits(gauge, nodes, error, BAND_SHARE)
+        limits[nodes] = self._node_limits(pivot, nodes, error, BAND_SHARE)
         low, high = limits[self.order.classes].T
         band = np.stack([self.order.max_below(low), self.order.min_above(high)], axis=1)
         return containing(band, self.params.ravel()).reshape(*self.params.shape, 2)
@@ -147,7 +147,7 @@ class IsotonicFit(Fit):
         else:
             return None
         axes = zip(names, columns, order.increasing, strict=True)
-        return Surface(tuple(Predictor(*axis) for axis in axes), named=False)
+        return Surface(tuple(OrderedPredictor(*axis) for axis in axes), named=False)
 
     def _elements(self, new: object) -> IntArray:
         numbers, size = as_floats(new, "new").ravel(), self.order.size
@@ -161,9 +161,9 @@ class IsotonicFit(Fit):
         return surface.envelope.midpoint(self.params.ravel(), list(places.T.copy()))
 
     def _limits_at(self, surface: Surface, places: FloatArray, level: float) -> FloatArray:
-        gauge = self._gauge()
+        pivot = self._pivot()
         if len(surface.predictors) == 1:
-            limits = self._limits_between(surface, places, level, gauge.range)
+            limits = self._limits_between(surface, places, level, pivot.range)
         else:
             elements = surface.elements_at(places)
             known, limits = elements >= 0, np.empty((len(places), 2))
@@ -171,10 +171,10 @@ class IsotonicFit(Fit):
             # The order may have merged or dropped axes, so new rows get cones of their own.
             nodes, first = np.unique(self.order.classes, return_index=True)
             ranks = surface.upright(surface.places[first]).astype(np.int64)
-            cones, stats = Cones(ranks, self._design.occupied[nodes]), gauge.stats[:, nodes]
+            cones, stats = Cones(ranks, self._design.occupied[nodes]), pivot.stats[:, nodes]
             apexes = surface.upright(places[~known])
             limits[~known] = block_limits(
-                gauge, lambda up: cones.climb_from(stats, apexes, up), len(apexes), (1 - level) / 2
+                pivot, lambda up: cones.climb_from(stats, apexes, up), len(apexes), (1 - level) / 2
             )
         return containing(limits, self._predict_at(surface, places))
 
@@ -199,16 +199,16 @@ class IsotonicFit(Fit):
             return self._limit_law_limits(level, options)[chosen]
         self._refuse_unknown(options, method)
         nodes = self.order.classes[chosen]
-        limits = self._node_limits(self._gauge(), nodes, (1 - level) / 2, POINTWISE_SHARE)
+        limits = self._node_limits(self._pivot(), nodes, (1 - level) / 2, POINTWISE_SHARE)
         return containing(limits, self.params.ravel()[chosen])
 
-    def _gauge(self) -> Gauge:
-        return self._sample.on_nodes(self._design).gauge(self._design)
+    def _pivot(self) -> Pivot:
+        return self._sample.on_nodes(self._design).pivot(self._design)
 
-    def _node_limits(self, gauge: Gauge, nodes: IntArray, error: float, share: float) -> FloatArray:
+    def _node_limits(self, pivot: Pivot, nodes: IntArray, error: float, share: float) -> FloatArray:
         def compute(nodes: IntArray, error: float) -> FloatArray:
-            climb = partial(self._design.climb, gauge.stats, nodes)
-            return block_limits(gauge, climb, len(nodes), error, share)
+            climb = partial(self._design.climb, pivot.stats, nodes)
+            return block_limits(pivot, climb, len(nodes), error, share)
 
         limits = compute(nodes, error)
         warn_if_crossed(limits, lambda rows, error: compute(nodes[rows], error), self.order.size)
@@ -232,7 +232,7 @@ class IsotonicFit(Fit):
         studentised = special.stdtrit(spread.df, tail) / special.ndtri(tail)
         errors = law.quantile([1 - tail, tail], **draws).reshape(-1, 2)
         limits = fit[:, None] - (errors * studentised) * spread.unit
-        ends = self._gauge().range
+        ends = self._pivot().range
         # The law says nothing about an element without data.
         return np.where(self._design.observed[:, None], np.clip(limits, *ends), ends)
 
@@ -281,7 +281,7 @@ class IsotonicFit(Fit):
         source = f"the fitted values, as {self._sample.description}"
         return Replica(lambda rng: self._refit(draw(rng)), self.params, source)
 
-    def _refit(self, sample: Sample) -> Self:
+    def _refit(self, sample: Cells) -> Self:
         return replace(self, params=project(self.order, sample), _sample=sample)
 
 

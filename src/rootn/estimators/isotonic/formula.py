@@ -10,12 +10,12 @@ _TOKEN = re.compile(r"`[^`]*`|[~+`]|[^~+`]+")
 
 
 @dataclass(frozen=True)
-class Formula:
+class FormulaNames:
     response: str | None
     predictors: tuple[str, ...]
 
 
-def parse(text: str, response: bool = True) -> Formula:
+def parse(text: str, response: bool = True) -> FormulaNames:
     """The names in ``"y ~ a + b"``, or in ``"a + b"`` if there is no ``response``."""
     tokens = [token.strip() for token in _TOKEN.findall(text) if token.strip()]
     names, signs = tokens[::2], tokens[1::2]
@@ -28,4 +28,4 @@ def parse(text: str, response: bool = True) -> Formula:
         )
     names = [name.strip("`") for name in names]
     DIMENSIONS.check(len(names) - response)
-    return Formula(names[0] if response else None, tuple(names[response:]))
+    return FormulaNames(names[0] if response else None, tuple(names[response:]))

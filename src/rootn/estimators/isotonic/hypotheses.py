@@ -11,11 +11,11 @@ import numpy as np
 from scipy import special
 
 from rootn.data.options import check_integer
-from rootn.estimators.isotonic.blocks.design import Design
-from rootn.estimators.isotonic.nulls import Null, PValue
-from rootn.estimators.isotonic.samples.counts import Binomial, Counts
-from rootn.estimators.isotonic.samples.normal import Correlated, Measured, Normal
-from rootn.estimators.isotonic.samples.sample import Sample, ratio, unit_of
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
+from rootn.estimators.isotonic.nulls import NullLaw, PValue
+from rootn.estimators.isotonic.samples.counts import BinomialCells, CountCells
+from rootn.estimators.isotonic.samples.normal import CorrelatedCells, KnownErrorCells, NormalCells
+from rootn.estimators.isotonic.samples.sample import Cells, ratio, unit_of
 from rootn.estimators.isotonic.samples.variance import neighbour_contrasts
 from rootn.inference.results import TestResult
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -27,18 +27,20 @@ _ROUNDING = 1e-13
 _LEAST_EXPECTED_COUNT = 5
 
 
-def run_test(sample: Sample, design: Design, trend: bool, reps: int | None, rng: Rng) -> TestResult:
+def run_test(
+    sample: Cells, design: ObservedOrder, trend: bool, reps: int | None, rng: Rng
+) -> TestResult:
     """The test of ``trend``, or else of the order. ``sample`` has a cell for each element."""
     if reps is not None:
         reps = check_integer(reps, "reps", least=2, limit=REPLICATIONS)
     order, cells = design.order, np.flatnonzero(design.observed)
     members = cells
     # Equal points are replicates. A cycle's ties are a part of the hypothesis, if σ is known.
-    if isinstance(sample, Normal) or order.kind == "points":
+    if isinstance(sample, NormalCells) or order.kind == "points":
         elements = np.zeros(order.poset.size, np.int64)
         elements[order.classes[members]] = members
         sample, cells, members = sample.on_nodes(design), design.tour, elements[design.tour]
-    null = Null(order, members, _test_weights(sample)[cells], reps, generator(rng))
+    null = NullLaw(order, members, _test_weights(sample)[cells], reps, generator(rng))
     test = _Test(null, cells, trend)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         statistic, pvalue = test.run(sample)
@@ -46,33 +48,33 @@ def run_test(sample: Sample, design: Design, trend: bool, reps: int | None, rng:
     return TestResult(name=name, statistic=statistic, pvalue=pvalue.value, pvalue_se=pvalue.error)
 
 
-def _test_weights(sample: Sample) -> FloatArray:
-    if isinstance(sample, Counts):
+def _test_weights(sample: Cells) -> FloatArray:
+    if isinstance(sample, CountCells):
         return sample.sizes / unit_of(sample.sizes)
-    return sample.precisions if isinstance(sample, Measured) else sample.weights
+    return sample.precisions if isinstance(sample, KnownErrorCells) else sample.weights
 
 
 @dataclass(frozen=True, eq=False)
 class _Test:
-    null: Null
+    null: NullLaw
     cells: IntArray
     trend: bool
 
-    def run(self, sample: Sample) -> tuple[float, PValue]:
-        if isinstance(sample, Counts):
+    def run(self, sample: Cells) -> tuple[float, PValue]:
+        if isinstance(sample, CountCells):
             return self._score(sample)
-        if isinstance(sample, Normal):
+        if isinstance(sample, NormalCells):
             return self._e_bar(sample)
-        assert isinstance(sample, Measured)
+        assert isinstance(sample, KnownErrorCells)
         return self._chi_bar(sample)
 
-    def _chi_bar(self, sample: Measured) -> tuple[float, PValue]:
+    def _chi_bar(self, sample: KnownErrorCells) -> tuple[float, PValue]:
         unit, null = unit_of(sample.y), self.null
         distance = np.sqrt(self._squares(sample.y[None, self.cells] / unit)[0])
         statistic = float((distance * unit / sample.sd) ** 2)
         if not statistic:
             return 0.0, PValue(1.0)
-        if not isinstance(sample, Correlated):
+        if not isinstance(sample, CorrelatedCells):
             return statistic, self._chi_tail(statistic)
         errors, root = sample.errors(), np.sqrt(null.weights)
         # No eigenvalue passes the largest row sum, so this multiple of χ² bounds the statistic.
@@ -83,7 +85,7 @@ class _Test:
             lambda: PValue(float(special.chdtrc(null.cells, statistic / largest))),
         )
 
-    def _e_bar(self, sample: Normal) -> tuple[float, PValue]:
+    def _e_bar(self, sample: NormalCells) -> tuple[float, PValue]:
         """The share of the null hypothesis's sum of squares that the alternative explains."""
         y, null = sample.y[None, self.cells] / sample.unit, self.null
         within, df = sample.scatter.sum(), sample.replicates.sum() - null.cells
@@ -122,10 +124,10 @@ class _Test:
         statistic = float(statistics(y)[0])
         return statistic, null.simulated(simulate, statistic) if statistic else PValue(1.0)
 
-    def _score(self, sample: Counts) -> tuple[float, PValue]:
+    def _score(self, sample: CountCells) -> tuple[float, PValue]:
         """Pearson's statistic, with the variances of the null hypothesis's own fit."""
         null, events, sizes = self.null, sample.events[self.cells], sample.sizes[self.cells]
-        unit = 1.0 if isinstance(sample, Binomial) else unit_of(sizes)
+        unit = 1.0 if isinstance(sample, BinomialCells) else unit_of(sizes)
         sizes = sizes / unit
 
         def statistics(events: FloatArray) -> FloatArray:
@@ -143,7 +145,7 @@ class _Test:
             # Pearson's statistic overstates the evidence of rare events; the deviance does not.
             inner, outer = self._fits(events[None] / sizes)
             deviance = special.kl_div(outer, inner)
-            if isinstance(sample, Binomial):
+            if isinstance(sample, BinomialCells):
                 deviance += special.kl_div(1 - outer, 1 - inner)
             return self._chi_tail(float(np.fmin(statistic, 2 * deviance[0] @ sizes)))
 

@@ -21,7 +21,7 @@ class PValue(NamedTuple):
 
 
 @dataclass(frozen=True, eq=False)
-class Null:
+class NullLaw:
     """The cells under test: ``members`` are the elements of ``order`` that stand for them."""
 
     order: Order

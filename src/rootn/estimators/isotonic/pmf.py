@@ -8,13 +8,13 @@ import numpy as np
 from rootn.data.arrays import require_weights
 from rootn.data.options import check_choice
 from rootn.data.tables import per_row
-from rootn.estimators.isotonic.blocks.design import Design
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.fit import IsotonicFit, project
 from rootn.estimators.isotonic.inputs import element_rows
 from rootn.estimators.isotonic.lattice.fit import LatticeFit, fit_lattice
 from rootn.estimators.isotonic.lattice.points import read_sample
-from rootn.estimators.isotonic.responses import Response, check_total
-from rootn.estimators.isotonic.samples.counts import Multinomial
+from rootn.estimators.isotonic.responses import ResponseRows, check_total
+from rootn.estimators.isotonic.samples.counts import MultinomialCells
 from rootn.models.orders import Order
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
@@ -73,15 +73,15 @@ def isotonic_pmf(
             "A pmf needs the count of every element.",
             first,
         )
-    events = Response(rows, "counts").counts("counts")
+    events = ResponseRows(rows, "counts").counts("counts")
     require_weights(events, "counts")
     check_total(events, "counts")
     ones = np.ones(model.size)
-    sample = Multinomial(events / events.sum(), ones, events, ones)
+    sample = MultinomialCells(events / events.sum(), ones, events, ones)
     return PmfFit(
         params=project(model, sample),
         nobs=int(events.sum()),
-        _design=Design(model, ones > 0),
+        _design=ObservedOrder(model, ones > 0),
         _sample=sample,
         _response="probability",
     )

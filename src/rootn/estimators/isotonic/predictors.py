@@ -19,7 +19,7 @@ _NANOSECONDS = {"s": 10**9, "ms": 10**6, "us": 10**3, "ns": 1}
 
 
 @dataclass(frozen=True, eq=False)
-class Predictor:
+class OrderedPredictor:
     """A predictor's value in each row, as float64 or int64 ``keys`` that sort as the values do."""
 
     name: str
@@ -85,7 +85,7 @@ class Predictor:
             return 1
         return _NANOSECONDS[getattr(self.dtype, "unit", None) or np.datetime_data(self.dtype)[0]]
 
-    def _amounts(self, keys: NDArray[Any], other: "Predictor") -> NDArray[Any]:
+    def _amounts(self, keys: NDArray[Any], other: "OrderedPredictor") -> NDArray[Any]:
         """``keys`` as numbers, times being counted in the finer of the two predictors' units."""
         if self.huge is not None:
             return np.asarray(self.huge[keys])
@@ -103,24 +103,24 @@ def read_predictor(
     categories: Sequence[object] | None = None,
     rows: IntArray | None = None,
     advise: bool = True,
-) -> Predictor:
+) -> OrderedPredictor:
     """A column without missing values. ``rows`` are its rows' numbers in the user's table."""
     if categories is not None:
         levels = _check_categories(categories, name)
         dtype = pd.CategoricalDtype(levels, ordered=True)
-        return Predictor(name, _codes(column, levels, name, rows), dtype=dtype)
+        return OrderedPredictor(name, _codes(column, levels, name, rows), dtype=dtype)
     if isinstance(column.dtype, pd.CategoricalDtype) and column.dtype.ordered:
-        return Predictor(name, column.cat.codes.to_numpy(np.int64), dtype=column.dtype)
+        return OrderedPredictor(name, column.cat.codes.to_numpy(np.int64), dtype=column.dtype)
     column = _typed(_uncategorised(column), name)
     if column.dtype.kind in "Mm":
-        return Predictor(name, column.array.asi8, dtype=column.dtype)
+        return OrderedPredictor(name, column.array.asi8, dtype=column.dtype)
     if column.dtype.kind == "b":
-        return Predictor(name, column.to_numpy(np.int64), dtype=np.dtype(bool))
+        return OrderedPredictor(name, column.to_numpy(np.int64), dtype=np.dtype(bool))
     if pd.api.types.infer_dtype(column) == "integer":
         if column.dtype.kind == "i" or _largest(column) < 2**63:
-            return Predictor(name, column.to_numpy(np.int64))
+            return OrderedPredictor(name, column.to_numpy(np.int64))
         huge, keys = np.unique(column.to_numpy(object), return_inverse=True)
-        return Predictor(name, keys, huge=huge)
+        return OrderedPredictor(name, keys, huge=huge)
     try:
         keys = as_numbers(column, name)
     except InputError as error:
@@ -134,7 +134,7 @@ def read_predictor(
         ) from None
     if column.dtype.kind != "f" or not advise:
         refuse(np.isinf(keys), keys, name, "must be finite", rows)
-    return Predictor(name, keys)
+    return OrderedPredictor(name, keys)
 
 
 def _iso_dates(column: pd.Series, name: str) -> pd.Series:

@@ -7,12 +7,12 @@ import numpy as np
 
 from rootn.data.rows import complete_rows
 from rootn.data.tables import per_row
-from rootn.estimators.isotonic.blocks.design import Design
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.fit import IsotonicFit, project
 from rootn.estimators.isotonic.inputs import FormulaColumns, element_rows, spread_scalars
 from rootn.estimators.isotonic.limit_covariance import check_covariance
 from rootn.estimators.isotonic.predictors import read_predictor
-from rootn.estimators.isotonic.responses import Response, check_combination, require_column
+from rootn.estimators.isotonic.responses import ResponseRows, check_combination, require_column
 from rootn.models.orders import Order, group_rows
 from rootn.runtime.errors import InputError
 
@@ -93,7 +93,7 @@ def isotonic(
         raise InputError("The lattice is for probability mass functions: use isotonic_pmf.")
     if decreasing is not None or categories is not None:
         raise InputError("decreasing= and categories= go with a formula; an Order has its own.")
-    response = Response(element_rows(model, data, column, "y", options, missing), "y")
+    response = ResponseRows(element_rows(model, data, column, "y", options, missing), "y")
     sample = response.sample(None if cov is None else check_covariance(cov, model.shape))
     if response.rows.kept is not None:
         sample = sample.pooled(response.rows.kept, model.size)
@@ -101,7 +101,7 @@ def isotonic(
         params=project(model, sample),
         nobs=response.nobs,
         dropped=response.rows.dropped,
-        _design=Design(model, sample.weights > 0),
+        _design=ObservedOrder(model, sample.weights > 0),
         _sample=sample,
         _response=column or "y",
     )
@@ -129,7 +129,7 @@ def _from_formula(
     if "counts" in rows.columns:
         require_column(rows["counts"], "counts")
         rows = rows.counted("counts")
-    response = Response(rows, name)
+    response = ResponseRows(rows, name)
     sample = response.sample(None if cov is None else check_covariance(cov, shape))
     predictors = [
         read_predictor(str(keys[key]), rows[key], categories=levels.get(keys[key]), rows=rows.kept)
@@ -143,7 +143,7 @@ def _from_formula(
         params=project(order, sample),
         nobs=response.nobs,
         dropped=rows.dropped,
-        _design=Design(order, sample.weights > 0),
+        _design=ObservedOrder(order, sample.weights > 0),
         _sample=sample,
         _response=str(columns.response),
         _formula=columns.text,

@@ -8,9 +8,9 @@ import numpy as np
 
 from rootn.data.arrays import require_counts, require_nonnegative, require_weights
 from rootn.data.rows import Rows
-from rootn.estimators.isotonic.samples.counts import Binomial, Poisson
-from rootn.estimators.isotonic.samples.normal import Correlated, Measured, Normal
-from rootn.estimators.isotonic.samples.sample import Sample, ratio, unit_of
+from rootn.estimators.isotonic.samples.counts import BinomialCells, PoissonCells
+from rootn.estimators.isotonic.samples.normal import CorrelatedCells, KnownErrorCells, NormalCells
+from rootn.estimators.isotonic.samples.sample import Cells, ratio, unit_of
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import COVARIANCE
@@ -42,13 +42,13 @@ def require_column(values: Any, name: str) -> None:
 
 
 @dataclass(frozen=True)
-class Response:
+class ResponseRows:
     """Complete rows: the response under ``name``, and each option under its own name."""
 
     rows: Rows
     name: str
 
-    def sample(self, cov: FloatArray | None) -> Sample:
+    def sample(self, cov: FloatArray | None) -> Cells:
         """A cell for each row. ``cov`` covers dropped rows too."""
         y = self._column(self.name)
         if "trials" in self.rows.columns:
@@ -62,9 +62,9 @@ class Response:
         weights = self._weights()
         replicates = self._repeated((weights > 0).astype(np.float64))
         if y.min() >= 0 and y.max() <= 1 and np.isin(y[weights > 0], (0, 1)).all():
-            return Binomial(y, weights, events=y * replicates, sizes=replicates)
+            return BinomialCells(y, weights, events=y * replicates, sizes=replicates)
         unit = unit_of(y if weights.all() else (y := np.where(weights > 0, y, 0)))
-        return Normal(y, weights, replicates, np.zeros(len(y)), unit)
+        return NormalCells(y, weights, replicates, np.zeros(len(y)), unit)
 
     @property
     def nobs(self) -> int:
@@ -76,14 +76,14 @@ class Response:
         self.rows.refuse(values > LARGEST_COUNT, name, f"must be at most {LARGEST_COUNT:g}")
         return values
 
-    def _binomial(self) -> Sample:
+    def _binomial(self) -> Cells:
         trials, cases = self.counts("trials"), self.counts(self.name)
         self.rows.refuse(cases > trials, self.name, "must not exceed trials")
         sizes = self._positive(self._repeated(trials), "trials")
         check_total(sizes, "trials")
-        return Binomial(ratio(cases, trials), sizes, self._repeated(cases), sizes)
+        return BinomialCells(ratio(cases, trials), sizes, self._repeated(cases), sizes)
 
-    def _poisson(self) -> Sample:
+    def _poisson(self) -> Cells:
         exposure, events = self._column("exposure"), self.counts(self.name)
         require_nonnegative(exposure, "exposure", self.rows.kept)
         self.rows.refuse((events > 0) & (exposure == 0), self.name, "must be 0 where exposure is 0")
@@ -92,9 +92,9 @@ class Response:
         sizes = self._positive(self._repeated(exposure), "exposure")
         check_total(self._repeated(events), self.name)
         weights = self._relative(sizes, "exposure")
-        return Poisson(ratio(events, exposure), weights, self._repeated(events), sizes)
+        return PoissonCells(ratio(events, exposure), weights, self._repeated(events), sizes)
 
-    def _measured(self, y: FloatArray) -> Sample:
+    def _measured(self, y: FloatArray) -> Cells:
         se = self._column("se")
         self.rows.refuse(se <= 0, "se", "must be positive")
         finite, sd = np.isfinite(se), float(se.min())
@@ -107,9 +107,9 @@ class Response:
         if "weights" not in self.rows.columns:
             weights = ratio(weights, variances)
         variances = ratio(variances, self._repeated(np.ones(len(y))))
-        return Measured(y, self._positive(weights, "weights"), variances, sd)
+        return KnownErrorCells(y, self._positive(weights, "weights"), variances, sd)
 
-    def _correlated(self, y: FloatArray, cov: FloatArray) -> Sample:
+    def _correlated(self, y: FloatArray, cov: FloatArray) -> Cells:
         if self.rows.kept is not None:
             cov = cov[np.ix_(*[self.rows.kept] * cov.ndim)]
         scale = float(cov.max()) or 1.0
@@ -121,9 +121,9 @@ class Response:
             if "weights" not in self.rows.columns:
                 weights = variances.min() / variances
             if np.count_nonzero(cov) == len(y):
-                return Measured(y, weights, variances, scale**0.5)
+                return KnownErrorCells(y, weights, variances, scale**0.5)
         COVARIANCE.check(len(y), "Without a covariance matrix, every variance must be positive.")
-        return Correlated(y, weights, cov if cov.ndim == 2 else np.diag(cov), scale**0.5)
+        return CorrelatedCells(y, weights, cov if cov.ndim == 2 else np.diag(cov), scale**0.5)
 
     def _weights(self) -> FloatArray:
         if "weights" not in self.rows.columns:

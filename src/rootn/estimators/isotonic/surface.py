@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from rootn.data.tables import column_names, get_column, is_table
-from rootn.estimators.isotonic.predictors import Predictor
+from rootn.estimators.isotonic.predictors import OrderedPredictor
 from rootn.models.orders import Envelope
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
@@ -19,7 +19,7 @@ from rootn.runtime.errors import InputError
 class Surface:
     """New rows are *places*: a (rows, predictors) array on the scale of the predictors' ranks."""
 
-    predictors: tuple[Predictor, ...]
+    predictors: tuple[OrderedPredictor, ...]
     named: bool
     """Whether the predictors are columns of the user's table."""
 

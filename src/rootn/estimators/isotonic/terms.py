@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootn.estimators.isotonic.predictors import Predictor
+from rootn.estimators.isotonic.predictors import OrderedPredictor
 from rootn.runtime.arrays import IntArray
 
 _RESERVED = ("term", "estimate", "std_error", "conf_low", "conf_high")
@@ -18,7 +18,7 @@ def element_terms(symbol: str, shape: tuple[int, ...], rows: IntArray) -> list[s
     return list(map(pattern.format, *(axis.tolist() for axis in np.unravel_index(rows, shape))))
 
 
-def predictor_columns(predictors: Sequence[Predictor], rows: IntArray) -> dict[str, Any]:
+def predictor_columns(predictors: Sequence[OrderedPredictor], rows: IntArray) -> dict[str, Any]:
     """Terms such as "age=25, dose=high", then each predictor under a name of its own."""
     columns, parts = {}, []
     taken = {*_RESERVED, *(predictor.name for predictor in predictors)}

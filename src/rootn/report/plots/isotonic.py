@@ -7,7 +7,7 @@ from matplotlib import ticker
 
 from rootn.data.options import check_level
 from rootn.estimators.isotonic.fit import IsotonicFit
-from rootn.estimators.isotonic.predictors import Predictor
+from rootn.estimators.isotonic.predictors import OrderedPredictor
 from rootn.estimators.isotonic.surface import Surface
 from rootn.report.plots import canvas
 from rootn.report.plots import isotonic_parts as parts
@@ -32,18 +32,21 @@ def _quantity(fit: IsotonicFit) -> str:
     return wording.get(fit._sample.family, "{}").format(fit._response)
 
 
-def _curve(fit: IsotonicFit, predictor: Predictor, ax: Any, level: float) -> Any:
+def _curve(fit: IsotonicFit, predictor: OrderedPredictor, ax: Any, level: float) -> Any:
     count = len(predictor.levels)
     elements = np.empty(count, np.int64)
     elements[predictor.ranks] = np.arange(fit.params.size)
-    scale, ranks = parts.Scale.of(predictor, np.arange(count)), parts.thinned(count, _MOST_STEPS)
+    scale, ranks = (
+        parts.AxisScale.of(predictor, np.arange(count)),
+        parts.thinned(count, _MOST_STEPS),
+    )
     shown, sample = elements[ranks], fit._sample
     parts.dots(ax, scale.positions[predictor.ranks], sample.y, sample.weights, "observed")
     bands = [
         (f"{parts.percent(level)} band", fit.conf_band(level=level).reshape(-1, 2)[shown]),
         (f"{parts.percent(level)} intervals", fit._limits(shown, level, "block")),
     ]
-    stepped = parts.Scale(scale.title, scale.positions[ranks], dated=scale.dated)
+    stepped = parts.AxisScale(scale.title, scale.positions[ranks], dated=scale.dated)
     parts.steps(ax, stepped.edges, fit.params.ravel()[shown], bands)
     (scale if scale.labels else stepped).mark(ax.xaxis)
     ax.set_ylabel(canvas.label(_quantity(fit)))
@@ -104,7 +107,7 @@ def _maps(fit: IsotonicFit, surface: Surface, ax: Any, level: float) -> Any:
     return axes
 
 
-def _shown_ranks(predictor: Predictor, most: int) -> IntArray:
+def _shown_ranks(predictor: OrderedPredictor, most: int) -> IntArray:
     count = len(predictor.levels)
     if count <= most:
         return np.arange(count)
@@ -115,11 +118,11 @@ def _shown_ranks(predictor: Predictor, most: int) -> IntArray:
     return ((np.arange(facets) + 0.5) * count / facets).astype(np.int64)
 
 
-def _scale(predictor: Predictor, ranks: IntArray) -> parts.Scale:
+def _scale(predictor: OrderedPredictor, ranks: IntArray) -> parts.AxisScale:
     few = len(ranks) <= _MOST_SPACED
-    return parts.Scale.spaced(predictor, ranks) if few else parts.Scale.of(predictor, ranks)
+    return parts.AxisScale.spaced(predictor, ranks) if few else parts.AxisScale.of(predictor, ranks)
 
 
-def _facet_titles(predictor: Predictor, ranks: IntArray) -> list[str]:
+def _facet_titles(predictor: OrderedPredictor, ranks: IntArray) -> list[str]:
     values = parts.short_text(predictor.values(predictor.levels[ranks]))
     return [f"{predictor.name} = {value}" for value in values]

@@ -39,7 +39,7 @@ def _curve(fit: LatticeFit, ax: Any, level: float) -> Any:
     band = (f"{parts.percent(level)} intervals", fit.predict_interval(x, level=level))
     # The fit changes just after an observed point.
     parts.steps(ax, np.append(-1, x) + 0.5, fit.pmf(x), [band])
-    parts.Scale(fit._sample.names[0], 1.0 * x).mark(ax.xaxis)
+    parts.AxisScale(fit._sample.names[0], 1.0 * x).mark(ax.xaxis)
     ax.set_ylabel("probability")
     return ax
 
@@ -71,6 +71,6 @@ def _maps(fit: LatticeFit, ax: Any, level: float) -> Any:
     return axes
 
 
-def _scale(name: str, values: IntArray) -> parts.Scale:
+def _scale(name: str, values: IntArray) -> parts.AxisScale:
     labels = [str(value) for value in values] if values[-1] < 8 else None
-    return parts.Scale(name, 1.0 * values, labels)
+    return parts.AxisScale(name, 1.0 * values, labels)

@@ -11,7 +11,7 @@ from matplotlib import scale, ticker
 from matplotlib.cm import ScalarMappable
 from matplotlib.colors import Normalize
 
-from rootn.estimators.isotonic.predictors import Predictor
+from rootn.estimators.isotonic.predictors import OrderedPredictor
 from rootn.estimators.isotonic.terms import as_text
 from rootn.report.plots import canvas
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -25,7 +25,7 @@ _COLOURS = "viridis"
 
 
 @dataclass(frozen=True)
-class Scale:
+class AxisScale:
     """Where a predictor's values go on an axis."""
 
     title: str
@@ -35,7 +35,7 @@ class Scale:
     dated: bool = False
 
     @classmethod
-    def of(cls, predictor: Predictor, ranks: IntArray) -> "Scale":
+    def of(cls, predictor: OrderedPredictor, ranks: IntArray) -> "AxisScale":
         name, values = predictor.name, predictor.values(predictor.levels[ranks])
         if values.dtype.kind == "M":
             return cls(name, dates.date2num(pd.DatetimeIndex(values).tz_localize(None)), dated=True)
@@ -49,7 +49,7 @@ class Scale:
         return cls.spaced(predictor, ranks)
 
     @classmethod
-    def spaced(cls, predictor: Predictor, ranks: IntArray) -> "Scale":
+    def spaced(cls, predictor: OrderedPredictor, ranks: IntArray) -> "AxisScale":
         """At equal steps, whatever the values."""
         labels = short_text(predictor.values(predictor.levels[ranks]))
         return cls(predictor.name, np.arange(len(ranks), dtype=np.float64), labels)
@@ -172,7 +172,13 @@ def name_panels(axes: Any, across: Sequence[str], down: Sequence[str]) -> None:
 
 
 def heat_maps(
-    axes: Any, x: Scale, y: Scale, layers: FloatArray, title: str, norm: Any, empty: Any = False
+    axes: Any,
+    x: AxisScale,
+    y: AxisScale,
+    layers: FloatArray,
+    title: str,
+    norm: Any,
+    empty: Any = False,
 ) -> None:
     """``layers`` is (rows, columns, x, y), for a (rows, columns) array of axes.
 

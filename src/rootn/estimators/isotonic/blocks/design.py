@@ -17,7 +17,7 @@ _LARGEST_GRID_FOR_CONES = 20_000
 
 
 @dataclass(frozen=True, eq=False)
-class Design:
+class ObservedOrder:
     """An order, and which of its elements have data."""
 
     order: Order

@@ -6,8 +6,8 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from rootn.estimators.isotonic.blocks.gauges import Gauge
 from rootn.estimators.isotonic.blocks.ladder import Rungs, pieces
+from rootn.estimators.isotonic.blocks.pivots import Pivot
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 from rootn.runtime.errors import warn
 from rootn.runtime.progress import progress
@@ -24,7 +24,7 @@ _ROUNDING = 1e-13
 
 
 def block_limits(
-    gauge: Gauge,
+    pivot: Pivot,
     climb: Callable[[bool], Rungs],
     count: int,
     error: float | FloatArray,
@@ -32,14 +32,14 @@ def block_limits(
 ) -> FloatArray:
     """(count, 2) limits, each side wrong with probability at most ``error``.
 
-    ``climb(upward)`` gives the blocks. A side with no data is the end of the gauge's range.
+    ``climb(upward)`` gives the blocks. A side with no data is the end of the pivot's range.
     """
     errors = np.broadcast_to(error, count)
     limits = np.empty((count, 2))
     with progress(2 * count, "Block limits") as advance, np.errstate(all="ignore"):
         for side, sign in enumerate((-1.0, 1.0)):
             rungs = climb(sign > 0)
-            limits[:, side] = sign * _tightest(gauge, rungs, errors, share, sign, advance)
+            limits[:, side] = sign * _tightest(pivot, rungs, errors, share, sign, advance)
     return limits
 
 
@@ -71,7 +71,7 @@ def _crossed(limits: FloatArray) -> BoolArray:
 
 
 def _tightest(
-    gauge: Gauge,
+    pivot: Pivot,
     rungs: Rungs,
     errors: FloatArray,
     share: float,
@@ -84,11 +84,11 @@ def _tightest(
     winner and the smallest block get exact limits. Bonferroni's bound holds whichever wins.
     """
     count = len(errors)
-    smallest, winner = np.zeros((2, gauge.width, count))
+    smallest, winner = np.zeros((2, pivot.width, count))
     weight, blocks, record = np.zeros(count), np.zeros(count), np.full(count, np.inf)
     z = -special.ndtri(errors * (1 - share) / _MANY_BLOCKS)
     for part, raw, aside in rungs:
-        sums = gauge.condense(raw)
+        sums = pivot.condense(raw)
         if aside:
             grown = (sums[0] > _GROWTH * smallest[0, part]) & (_GROWTH * sums[0] < weight[part])
         else:
@@ -100,19 +100,19 @@ def _tightest(
         blocks[part] += grown
         if first.any():
             np.copyto(smallest[:, part], sums, where=first)
-        score = gauge.approximate(sums, z[part], sign)
+        score = pivot.approximate(sums, z[part], sign)
         better = np.flatnonzero(grown & ~first & (score <= record[part]))
         record[part][better] = score[better]
         for kept, new in zip(winner[:, part], sums, strict=True):
             kept[better] = new[better]
         advance(0)
     limits = np.empty(count)
-    for part in pieces(count, gauge.width):
-        own = _own_share(gauge.observations(smallest[:, part]), blocks[part], share)
+    for part in pieces(count, pivot.width):
+        own = _own_share(pivot.observations(smallest[:, part]), blocks[part], share)
         rest = (1 - own) / (blocks[part] - 1)
         limits[part] = np.minimum(
-            _exact(gauge, smallest[:, part], errors[part] * own, sign),
-            _exact(gauge, winner[:, part], errors[part] * rest, sign),
+            _exact(pivot, smallest[:, part], errors[part] * own, sign),
+            _exact(pivot, winner[:, part], errors[part] * rest, sign),
         )
         advance(part.stop - part.start)
     return limits
@@ -127,9 +127,9 @@ def _own_share(observations: FloatArray | None, blocks: FloatArray, most: float)
     return np.maximum(wanted, 1 / blocks)
 
 
-def _exact(gauge: Gauge, sums: FloatArray, errors: FloatArray, sign: float) -> FloatArray:
-    end = sign * gauge.range[sign > 0]
+def _exact(pivot: Pivot, sums: FloatArray, errors: FloatArray, sign: float) -> FloatArray:
+    end = sign * pivot.range[sign > 0]
     limits = np.full(len(errors), end)
     held = sums[0] > 0
-    limits[held] = np.fmin(gauge.exact(sums[:, held], errors[held], sign), end)
+    limits[held] = np.fmin(pivot.exact(sums[:, held], errors[held], sign), end)
     return limits

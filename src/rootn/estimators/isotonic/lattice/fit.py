@@ -12,8 +12,7 @@ import pandas as pd
 
 from rootn.data.arrays import as_floats
 from rootn.data.options import check_level
-from rootn.estimators.isotonic.blocks.design import Design
-from rootn.estimators.isotonic.blocks.gauges import Share
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.blocks.limits import (
     BAND_SHARE,
     POINTWISE_SHARE,
@@ -21,12 +20,13 @@ from rootn.estimators.isotonic.blocks.limits import (
     containing,
     warn_if_crossed,
 )
+from rootn.estimators.isotonic.blocks.pivots import Share
 from rootn.estimators.isotonic.fit import IsotonicFit, project, refuse_contamination
 from rootn.estimators.isotonic.lattice.boxes import LatticeBoxes
 from rootn.estimators.isotonic.lattice.points import LatticeSample, coordinates, tabulate
 from rootn.estimators.isotonic.lattice.support import solve
-from rootn.estimators.isotonic.predictors import Predictor
-from rootn.estimators.isotonic.samples.counts import Multinomial
+from rootn.estimators.isotonic.predictors import OrderedPredictor
+from rootn.estimators.isotonic.samples.counts import MultinomialCells
 from rootn.estimators.isotonic.surface import new_columns
 from rootn.estimators.isotonic.terms import predictor_columns
 from rootn.inference.display import Description
@@ -182,12 +182,12 @@ class LatticeFit(Fit):
     def _block_limits(
         self, points: IntArray, error: float | FloatArray, *, band: bool = False
     ) -> FloatArray:
-        gauge = Share(np.empty((2, 0)), self.nobs)  # The boxes bring their own sums.
+        pivot = Share(np.empty((2, 0)), self.nobs)  # The boxes bring their own sums.
 
         def compute(points: IntArray, error: float | FloatArray, band: bool) -> FloatArray:
             share, rare = (BAND_SHARE, math.inf) if band else (POINTWISE_SHARE, _RARE)
             climb = partial(self._boxes.climb, points, rare=rare)
-            return block_limits(gauge, climb, len(points), error, share)
+            return block_limits(pivot, climb, len(points), error, share)
 
         limits = compute(points, error, band)
         warn_if_crossed(limits, lambda rows, error: compute(points[rows], error, True), self.nobs)
@@ -202,8 +202,8 @@ class LatticeFit(Fit):
         LATTICE_TEST_CELLS.check(min(math.prod(shape), 1e300), "Group the values first.")
         counts, ones = np.zeros(shape), np.ones(math.prod(shape))
         counts[tuple(self.points.T)] = self._sample.counts
-        sample = Multinomial(counts.ravel() / self.nobs, ones, counts.ravel(), ones)
-        design = Design(Order.grid(shape, False), ones > 0)
+        sample = MultinomialCells(counts.ravel() / self.nobs, ones, counts.ravel(), ones)
+        design = ObservedOrder(Order.grid(shape, False), ones > 0)
         params = project(design.order, sample)
         return IsotonicFit(
             params=params, nobs=self.nobs, _design=design, _sample=sample, _response=""
@@ -211,7 +211,9 @@ class LatticeFit(Fit):
 
     def _columns(self, rows: IntArray | None) -> dict[str, Any]:
         chosen = np.arange(self.params.size) if rows is None else rows
-        axes = [Predictor(*axis) for axis in zip(self._sample.names, self.points.T, strict=True)]
+        axes = [
+            OrderedPredictor(*axis) for axis in zip(self._sample.names, self.points.T, strict=True)
+        ]
         return {**predictor_columns(axes, chosen), "estimate": self.params[chosen]}
 
     def _shown(self, table: pd.DataFrame) -> pd.DataFrame:

@@ -7,9 +7,16 @@ from typing import Self
 
 import numpy as np
 
-from rootn.estimators.isotonic.blocks.design import Design
-from rootn.estimators.isotonic.blocks.gauges import Gauge, Proportion, Rate, Share
-from rootn.estimators.isotonic.samples.sample import Sample, Spread, means, ratio, totals, unit_of
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
+from rootn.estimators.isotonic.blocks.pivots import Pivot, Proportion, Rate, Share
+from rootn.estimators.isotonic.samples.sample import (
+    CellCovariance,
+    Cells,
+    means,
+    ratio,
+    totals,
+    unit_of,
+)
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.limits import COVARIANCE
 
@@ -17,7 +24,7 @@ _LARGEST_URN = 10**9  # NumPy's hypergeometric sampler stops here.
 
 
 @dataclass(frozen=True, eq=False)
-class Counts(Sample):
+class CountCells(Cells):
     """``events`` in cells of known ``sizes``: trials, exposure or a number of categories."""
 
     events: FloatArray
@@ -32,7 +39,9 @@ class Counts(Sample):
             sizes=totals(self.sizes, groups, size),
         )
 
-    def sampler(self, truth: FloatArray, design: Design) -> Callable[[np.random.Generator], Self]:
+    def sampler(
+        self, truth: FloatArray, design: ObservedOrder
+    ) -> Callable[[np.random.Generator], Self]:
         return lambda rng: self._with_events(self._draw(truth, rng).astype(np.float64))
 
     def dispersion(self, rates: FloatArray) -> FloatArray:
@@ -51,15 +60,15 @@ class Counts(Sample):
     def _draw(self, truth: FloatArray, rng: np.random.Generator) -> IntArray: ...
 
 
-class Binomial(Counts):
+class BinomialCells(CountCells):
     family = "binomial"
     description = "binomial proportions"
 
-    def gauge(self, design: Design) -> Gauge:
+    def pivot(self, design: ObservedOrder) -> Pivot:
         return Proportion(np.stack([self.sizes, self.events]))
 
-    def spread(self, truth: FloatArray, design: Design) -> Spread:
-        return Spread(ratio(self.dispersion(truth), self.sizes))
+    def spread(self, truth: FloatArray, design: ObservedOrder) -> CellCovariance:
+        return CellCovariance(ratio(self.dispersion(truth), self.sizes))
 
     def dispersion(self, rates: FloatArray) -> FloatArray:
         return np.maximum(rates * (1 - rates), 0)
@@ -80,17 +89,17 @@ class Binomial(Counts):
         return rng.binomial(self.sizes.astype(np.int64), np.clip(truth, 0, 1))
 
 
-class Poisson(Counts):
+class PoissonCells(CountCells):
     family = "poisson"
     description = "Poisson rates"
 
-    def gauge(self, design: Design) -> Gauge:
+    def pivot(self, design: ObservedOrder) -> Pivot:
         unit = unit_of(self.sizes)
         return Rate(np.stack([self.sizes / unit, self.events]), unit)
 
-    def spread(self, truth: FloatArray, design: Design) -> Spread:
+    def spread(self, truth: FloatArray, design: ObservedOrder) -> CellCovariance:
         unit = unit_of(self.sizes)
-        return Spread(ratio(truth * unit, self.sizes / unit), 1 / unit)
+        return CellCovariance(ratio(truth * unit, self.sizes / unit), 1 / unit)
 
     def facts(self) -> list[tuple[str, object]]:
         return [("Events", f"{self.events.sum():,.0f} in an exposure of {self.sizes.sum():,.7g}")]
@@ -99,16 +108,16 @@ class Poisson(Counts):
         return rng.poisson(truth * self.sizes)
 
 
-class Multinomial(Counts):
+class MultinomialCells(CountCells):
     family = "multinomial"
     description = "multinomial counts"
 
-    def gauge(self, design: Design) -> Gauge:
+    def pivot(self, design: ObservedOrder) -> Pivot:
         return Share(np.stack([self.sizes, self.events]), float(self.events.sum()))
 
-    def spread(self, truth: FloatArray, design: Design) -> Spread:
+    def spread(self, truth: FloatArray, design: ObservedOrder) -> CellCovariance:
         COVARIANCE.check(len(truth))
-        return Spread((np.diag(truth) - np.outer(truth, truth)) / self.events.sum())
+        return CellCovariance((np.diag(truth) - np.outer(truth, truth)) / self.events.sum())
 
     def _with_events(self, events: FloatArray) -> Self:
         return replace(self, y=events / events.sum(), events=events)

@@ -6,22 +6,29 @@ from typing import Self
 
 import numpy as np
 
-from rootn.estimators.isotonic.blocks.design import Design
-from rootn.estimators.isotonic.blocks.gauges import (
-    Gauge,
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
+from rootn.estimators.isotonic.blocks.pivots import (
     KnownCovariance,
     KnownVariance,
+    Pivot,
     UnknownVariance,
 )
 from rootn.estimators.isotonic.limit_covariance import square_root
-from rootn.estimators.isotonic.samples.sample import Sample, Spread, means, ratio, totals, unit_of
+from rootn.estimators.isotonic.samples.sample import (
+    CellCovariance,
+    Cells,
+    means,
+    ratio,
+    totals,
+    unit_of,
+)
 from rootn.estimators.isotonic.samples.variance import Variances, estimate_variances
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import EstimationError
 
 
 @dataclass(frozen=True, eq=False)
-class Normal(Sample):
+class NormalCells(Cells):
     """Means of ``replicates`` observations each, of variance σ² / weight, with σ unknown."""
 
     replicates: FloatArray
@@ -32,7 +39,7 @@ class Normal(Sample):
     family = "normal"
     description = "normal, variance estimated"
 
-    def gauge(self, design: Design) -> Gauge:
+    def pivot(self, design: ObservedOrder) -> Pivot:
         found, weights = self._variances(design), self.weights[design.tour]
         stats = np.zeros((6, len(self.y)))
         if found.df:  # Otherwise no block has weight, and no side has a limit.
@@ -43,13 +50,15 @@ class Normal(Sample):
             stats[4, design.tour] = weights / np.sqrt(found.local_df)
         return UnknownVariance(stats, self.unit, found.pooled, found.df)
 
-    def spread(self, truth: FloatArray, design: Design) -> Spread:
+    def spread(self, truth: FloatArray, design: ObservedOrder) -> CellCovariance:
         found = self.on_nodes(design)._variances(design)
         if not found.df:
             raise EstimationError("One observation gives no variance. Give its error as se=.")
-        return Spread(ratio(np.array(found.pooled), self.weights), self.unit, found.df)
+        return CellCovariance(ratio(np.array(found.pooled), self.weights), self.unit, found.df)
 
-    def sampler(self, truth: FloatArray, design: Design) -> Callable[[np.random.Generator], Self]:
+    def sampler(
+        self, truth: FloatArray, design: ObservedOrder
+    ) -> Callable[[np.random.Generator], Self]:
         variances = self.spread(truth, design).covariance
         errors, half_df = self.unit * np.sqrt(variances), np.maximum(self.replicates - 1, 0) / 2
         return lambda rng: replace(
@@ -58,7 +67,7 @@ class Normal(Sample):
             scatter=variances * self.weights * rng.gamma(half_df, 2),
         )
 
-    def _variances(self, design: Design) -> Variances:
+    def _variances(self, design: ObservedOrder) -> Variances:
         cells = (self.y / self.unit, self.weights, self.replicates, self.scatter)
         return estimate_variances(design.sweeps, *(values[design.tour] for values in cells))
 
@@ -75,7 +84,7 @@ class Normal(Sample):
 
 
 @dataclass(frozen=True, eq=False)
-class Measured(Sample):
+class KnownErrorCells(Cells):
     """Independent estimates with known errors."""
 
     covariance: FloatArray
@@ -102,14 +111,16 @@ class Measured(Sample):
         scale = np.sqrt(self.covariance)
         return lambda count, rng: scale * rng.standard_normal((count, len(scale)))
 
-    def gauge(self, design: Design) -> Gauge:
+    def pivot(self, design: ObservedOrder) -> Pivot:
         unit, weights = unit_of(self.y), self.precisions
         return KnownVariance(np.stack([weights, weights * (self.y / unit)]), unit, self.sd)
 
-    def spread(self, truth: FloatArray, design: Design) -> Spread:
-        return Spread(self.covariance, self.sd)
+    def spread(self, truth: FloatArray, design: ObservedOrder) -> CellCovariance:
+        return CellCovariance(self.covariance, self.sd)
 
-    def sampler(self, truth: FloatArray, design: Design) -> Callable[[np.random.Generator], Self]:
+    def sampler(
+        self, truth: FloatArray, design: ObservedOrder
+    ) -> Callable[[np.random.Generator], Self]:
         errors = self.errors()
         return lambda rng: replace(self, y=truth + self.sd * errors(1, rng)[0])
 
@@ -127,7 +138,7 @@ class Measured(Sample):
         return totals(shares**2 * self.covariance, groups, size)
 
 
-class Correlated(Measured):
+class CorrelatedCells(KnownErrorCells):
     """Estimates whose ``covariance`` is a known matrix."""
 
     description = "estimates with a known covariance"
@@ -140,7 +151,7 @@ class Correlated(Measured):
         root = square_root(self.covariance)
         return lambda count, rng: rng.standard_normal((count, len(root))) @ root
 
-    def gauge(self, design: Design) -> Gauge:
+    def pivot(self, design: ObservedOrder) -> Pivot:
         unit, weights = unit_of(self.y), self.precisions
         sums = [weights, weights * (self.y / unit), np.diag(weights), self.covariance * weights]
         return KnownCovariance(np.vstack(sums), unit, self.sd)

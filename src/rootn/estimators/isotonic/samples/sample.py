@@ -8,13 +8,13 @@ from typing import ClassVar, Self
 
 import numpy as np
 
-from rootn.estimators.isotonic.blocks.design import Design
-from rootn.estimators.isotonic.blocks.gauges import Gauge
+from rootn.estimators.isotonic.blocks.design import ObservedOrder
+from rootn.estimators.isotonic.blocks.pivots import Pivot
 from rootn.runtime.arrays import FloatArray, IntArray
 
 
 @dataclass(frozen=True, eq=False)
-class Spread:
+class CellCovariance:
     covariance: FloatArray
     """The variances, or the covariance matrix, of y / ``unit``."""
     unit: float = 1.0
@@ -23,7 +23,7 @@ class Spread:
 
 
 @dataclass(frozen=True, eq=False)
-class Sample(ABC):
+class Cells(ABC):
     """Sufficient statistics for each cell: a row of data, an element or a node of the order."""
 
     y: FloatArray
@@ -43,7 +43,7 @@ class Sample(ABC):
         arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
         return replace(self, **{name: _moved(v, groups) for name, v in arrays.items()})
 
-    def on_nodes(self, design: Design) -> Self:
+    def on_nodes(self, design: ObservedOrder) -> Self:
         """The sample, from the elements of an order to its nodes, where tied elements are one."""
         return self.pooled(design.order.classes, design.order.poset.size)
 
@@ -51,15 +51,17 @@ class Sample(ABC):
         return []
 
     @abstractmethod
-    def gauge(self, design: Design) -> Gauge:
+    def pivot(self, design: ObservedOrder) -> Pivot:
         """The limits of blocks. The cells must be the nodes of the design's order."""
 
     @abstractmethod
-    def spread(self, truth: FloatArray, design: Design) -> Spread:
+    def spread(self, truth: FloatArray, design: ObservedOrder) -> CellCovariance:
         """How ``y`` varies if its mean is ``truth``."""
 
     @abstractmethod
-    def sampler(self, truth: FloatArray, design: Design) -> Callable[[np.random.Generator], Self]:
+    def sampler(
+        self, truth: FloatArray, design: ObservedOrder
+    ) -> Callable[[np.random.Generator], Self]:
         """Draws new samples of the same design, whose means are ``truth``."""
 
     @abstractmethod

@@ -16,7 +16,7 @@ from rootn.runtime.arrays import FloatArray
 
 
 @dataclass(frozen=True, eq=False)
-class Gauge(ABC):
+class Pivot(ABC):
     stats: FloatArray
     """(statistics, nodes), to be summed over blocks. The first is the weight."""
 
@@ -43,7 +43,7 @@ class Gauge(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class KnownVariance(Gauge):
+class KnownVariance(Pivot):
     """Sums of w and w·y/unit, where the variance of y is ``sd``² / w."""
 
     unit: float
@@ -79,7 +79,7 @@ class KnownCovariance(KnownVariance):
 
 
 @dataclass(frozen=True, eq=False)
-class UnknownVariance(Gauge):
+class UnknownVariance(Pivot):
     """The wider of two t limits: from the pooled variance, and from the block's own.
 
     Sums of w, w·y/unit, w·v, w²/a, w/√b and the count of observations. Here v estimates the node's
@@ -114,7 +114,7 @@ class UnknownVariance(Gauge):
 
 
 @dataclass(frozen=True, eq=False)
-class Proportion(Gauge):
+class Proportion(Pivot):
     """Clopper and Pearson's limits, from sums of trials and cases.
 
     Unequal probabilities within a block only make them safer (Hoeffding, 1956).
@@ -133,7 +133,7 @@ class Proportion(Gauge):
 
 
 @dataclass(frozen=True, eq=False)
-class Share(Gauge):
+class Share(Pivot):
     """A block's share of a multinomial sample, spread over its cells. Sums of cells and counts."""
 
     total: float
@@ -147,7 +147,7 @@ class Share(Gauge):
 
 
 @dataclass(frozen=True, eq=False)
-class Rate(Gauge):
+class Rate(Pivot):
     """Garwood's gamma limits, from sums of exposure/unit and events."""
 
     unit: float

@@ -1,9 +1,10 @@
 """Ctrl-C for a kernel whose work cannot be cut into pieces, such as one maximum flow."""
 
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor, wait
 
 import numpy as np
+
+from rootn.runtime.threads import map_off_thread
 
 _BRIEF = 100_000
 
@@ -18,13 +19,7 @@ def run(kernel: Callable[..., None], work: int, *arguments: object) -> None:
     if work < _BRIEF:
         kernel(*arguments, stop)
         return
-    pool = ThreadPoolExecutor(1)
     try:
-        job = pool.submit(kernel, *arguments, stop)
-        # On Windows only a wait that times out can be interrupted.
-        while not wait([job], timeout=0.2).done:
-            pass
-        job.result()
+        map_off_thread(lambda given: kernel(*given, stop), [arguments], 1)
     finally:
         stop[0] = True
-        pool.shutdown(wait=False)

@@ -146,7 +146,7 @@ def test_a_mistaken_study_does_not_block_the_mended_one(tmp_path):
     [
         (lambda text: "age,count\n1,2\n", "other kind of file"),
         (lambda text: "[" * 100_000, "other kind of file"),
-        (lambda text: text.replace('"format_version":1', '"format_version":2'), "newer rootn"),
+        (lambda text: text.replace('"format_version":2', '"format_version":3'), "newer rootn"),
         (lambda text: text[:-30], "damaged at line 6"),
         (lambda text: text + text.splitlines()[1], "damaged at line 7"),
         (lambda text: text.replace('"rep":0', '"rep":-1'), "damaged at line 2"),

@@ -2,5 +2,6 @@
 
 from rootn.simulation.entry import study
 from rootn.simulation.result import Study
+from rootn.simulation.stored import load_study
 
-__all__ = ["Study", "study"]
+__all__ = ["Study", "load_study", "study"]

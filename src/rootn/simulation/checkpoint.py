@@ -8,48 +8,78 @@ import json
 import os
 import time
 from collections.abc import Sequence
-from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 
+from rootn import __version__
+from rootn.data.options import check_integer, check_level
 from rootn.inference.results import strict_json
 from rootn.runtime.atomic import replacing
 from rootn.runtime.errors import InputError
-from rootn.simulation.design import Design, Outcome
+from rootn.runtime.limits import REPLICATIONS
+from rootn.runtime.seeds import entropy
+from rootn.simulation.design import Arm, Design, Outcome
 from rootn.simulation.record import Record
 
 FORMAT = "rootn-study-checkpoint"
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
 
+# Each save rewrites the file, so saves are spaced to take a thirtieth of the time at most.
 _LEAST_PAUSE_SECONDS = 0.2
 _PAUSE_PER_WRITING_TIME = 30
 _LONGEST_HEADER = 2**28
+_MALFORMED = (ValueError, TypeError, KeyError, OverflowError, RecursionError)
 
 
 class Checkpoint:
+    """Reading never changes the file, so one that is refused is left as it was."""
+
     def __init__(self, path: str | os.PathLike[str]) -> None:
         if not isinstance(path, str | os.PathLike):
             raise InputError(f"checkpoint must be a file's path, not {path!r}.")
         self._path = Path(path).absolute()
         self._lines: list[bytes] = []
-        self._saved = 0
+        self._unsaved = False
         self._due = 0.0
+        self.other_release: str | None = None
+        """The release of rootn that computed the stored results, unless it is this one."""
 
-    def open(self, design: Design, *, adopt_seed: bool) -> Record:
-        """The replications in the file, if there is one. A file that is refused is not touched."""
+    def is_new(self) -> bool:
+        """Whether there is no file yet, or an empty one."""
+        try:
+            return not self._path.exists() or (
+                self._path.is_file() and not self._path.stat().st_size
+            )
+        except OSError as error:
+            raise self.refusal(f"cannot be read ({error.strerror})") from error
+
+    def read(self) -> Record:
+        """The stored replications, under a design that has the settings but no functions."""
         try:
             if self._path.exists() and not self._path.is_file():
                 raise self.refusal("is not a regular file")
-            if self._path.exists() and self._path.stat().st_size:
-                return self._read(design, adopt_seed)
+            with self._path.open("rb") as file:
+                first = file.readline(_LONGEST_HEADER)
+                record = self._empty_record(first)
+                self._lines = [first.rstrip() + b"\n"]
+                for number, line in enumerate(file, start=2):
+                    try:
+                        record.keep(*_replication(line, record))
+                    except _MALFORMED as error:
+                        raise self.refusal(f"is damaged at line {number}") from error
+                    self._lines.append(line.rstrip() + b"\n")
         except OSError as error:
             raise self.refusal(f"cannot be read ({error.strerror})") from error
-        record = Record(design)
-        self._lines.append(_line(_header(design)))
-        self.save()
         return record
+
+    def claim(self, design: Design) -> None:
+        """Head the file as this release's run of ``design``."""
+        header = {"format": FORMAT, "format_version": FORMAT_VERSION, "rootn_version": __version__}
+        self._lines[:1] = [_line(header | settings(design))]
+        self.other_release, self._unsaved = None, True
+        self.save()
 
     def keep(self, n: int, rep: int, outcomes: Sequence[Outcome]) -> None:
         results = [
@@ -57,11 +87,12 @@ class Checkpoint:
             for outcome in outcomes
         ]
         self._lines.append(_line({"n": n, "rep": rep, "results": results}))
+        self._unsaved = True
         if time.monotonic() >= self._due:
             self.save()
 
     def save(self) -> None:
-        if self._saved == len(self._lines):
+        if not self._unsaved:
             return
         began = time.monotonic()
         try:
@@ -69,53 +100,38 @@ class Checkpoint:
                 file.writelines(self._lines)
         except OSError as error:
             raise self.refusal(f"cannot be written ({error.strerror})") from error
-        self._saved, now = len(self._lines), time.monotonic()
+        self._unsaved, now = False, time.monotonic()
         self._due = now + max(_LEAST_PAUSE_SECONDS, _PAUSE_PER_WRITING_TIME * (now - began))
 
     def refusal(self, cause: str) -> InputError:
-        return InputError(f"The checkpoint {self._path} {cause}. Give checkpoint= another path.")
+        return InputError(f"The checkpoint {self._path} {cause}.")
 
-    def _read(self, design: Design, adopt_seed: bool) -> Record:
-        with self._path.open("rb") as file:
-            first = file.readline(_LONGEST_HEADER)
-            record = Record(self._matched(first, design, adopt_seed))
-            self._lines = [first.rstrip() + b"\n"]
-            for number, line in enumerate(file, start=2):
-                try:
-                    record.keep(*_replication(line, record))
-                except (ValueError, TypeError, KeyError, OverflowError, RecursionError) as error:
-                    raise self.refusal(f"is damaged at line {number}") from error
-                self._lines.append(line.rstrip() + b"\n")
-        self._saved = len(self._lines)
-        return record
-
-    def _matched(self, line: bytes, design: Design, adopt_seed: bool) -> Design:
+    def _empty_record(self, line: bytes) -> Record:
         try:
             header = json.loads(line)
-        except (ValueError, RecursionError):
+        except _MALFORMED:
             header = None
         if not isinstance(header, dict) or header.get("format") != FORMAT:
             raise self.refusal("is some other kind of file, or is damaged")
-        if header.get("format_version") != FORMAT_VERSION:
+        if header.get("format_version") == 1:  # It names no release, as only one wrote it.
+            self.other_release = "0.1.0"
+        elif header.get("format_version") != FORMAT_VERSION:
             raise self.refusal(
                 f"has format version {header.get('format_version')}, which needs a newer rootn"
             )
-        seed = header.get("seed")
-        if adopt_seed and isinstance(seed, str) and seed.isdecimal() and len(seed) < 4000:
-            design = replace(design, seed=int(seed))
-        for key, value in _header(design).items():
-            if header.get(key) != value:
-                raise self.refusal(
-                    f"is from a different study: it has {key} {_brief(header.get(key))}, "
-                    f"and this one {_brief(value)}"
-                )
-        return design
+        elif header.get("rootn_version") != __version__:
+            self.other_release = str(header.get("rootn_version"))
+        try:
+            design = _design(header)
+            REPLICATIONS.check(design.reps * len(design.sizes))
+            return Record(design)
+        except _MALFORMED as error:
+            raise self.refusal("is damaged at line 1") from error
 
 
-def _header(design: Design) -> dict[str, Any]:
-    header = {
-        "format": FORMAT,
-        "format_version": FORMAT_VERSION,
+def settings(design: Design) -> dict[str, Any]:
+    """What the header says of a study."""
+    return {
         "seed": str(design.seed),  # As text, since most JSON readers round large integers.
         "sizes": design.sizes,
         "reps": design.reps,
@@ -126,7 +142,35 @@ def _header(design: Design) -> dict[str, Any]:
         ],
         "measures": design.measure_names,
     }
-    return dict(strict_json(header))
+
+
+def _design(header: dict[str, Any]) -> Design:
+    sizes = tuple(check_integer(size, "sizes") for size in header["sizes"])
+    arms = tuple(map(_arm, header["estimators"]))
+    if not arms or not sizes or len(set(sizes)) < len(sizes):
+        raise ValueError("no study")
+    return Design(
+        arms=arms,
+        sampler=_not_stored,
+        sizes=sizes,
+        reps=check_integer(header["reps"], "reps"),
+        level=check_level(header["level"]),
+        seed=entropy(int(header["seed"])),
+        measures=dict.fromkeys(map(str, header["measures"]), _not_stored),
+    )
+
+
+def _arm(estimator: dict[str, Any]) -> Arm:
+    terms = tuple(map(str, estimator["terms"]))
+    truth = np.array(estimator["truth"], np.float64).reshape(len(terms))
+    return Arm(str(estimator["name"]), _not_stored, terms, truth, _not_stored, estimator["method"])
+
+
+def _not_stored(*arguments: object) -> NoReturn:
+    raise InputError(
+        "A checkpoint holds results and no functions, so a loaded study cannot draw or refit a "
+        "sample. Run the study with rng=study.seed for that."
+    )
 
 
 def _line(content: dict[str, Any]) -> bytes:
@@ -147,8 +191,3 @@ def _replication(line: bytes, record: Record) -> tuple[int, list[Outcome]]:
             raise ValueError("a malformed result")
         outcomes.append(Outcome(values, tuple(map(str, result["flags"])), result["error"]))
     return index, outcomes
-
-
-def _brief(value: object) -> str:
-    text = repr(value)
-    return text if len(text) <= 200 else text[:197] + "..."

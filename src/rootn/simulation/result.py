@@ -11,6 +11,7 @@ from rootn.inference.display import Description, Displayed
 from rootn.inference.results import strict_json
 from rootn.runtime.errors import InputError
 from rootn.simulation import performance, theory, verdict
+from rootn.simulation.distances import TrueDistribution
 from rootn.simulation.record import Cell, Record
 
 if TYPE_CHECKING:
@@ -67,7 +68,7 @@ class Study(Displayed):
 
     @property
     def complete(self) -> bool:
-        """False if Ctrl-C stopped the study."""
+        """False if the study was stopped before its end."""
         return bool(self._record.done.all())
 
     @property
@@ -229,7 +230,7 @@ class Study(Displayed):
         if not self.complete:
             done = self._record.done
             notes.insert(0, f"Interrupted after {done.sum():,} of {done.size:,} replications.")
-        if self._design.distribution and len(self.sizes) > 1:
+        if set(TrueDistribution.NAMES) <= set(self.measures) and len(self.sizes) > 1:
             for row in self.rate("hellinger").dropna().itertuples():
                 whose = f" of {row.estimator}" if len(self._design.arms) > 1 else ""
                 rate = f"{row.rate:.3f} ± {row.rate_se:.3f}"

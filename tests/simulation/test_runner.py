@@ -58,7 +58,7 @@ def test_replicate_gives_each_index_its_own_stream_in_silence(n_jobs):
         assert runner.replicate(task, 100, seed=7, n_jobs=n_jobs) == expected
 
 
-@pytest.mark.parametrize("backend", ["loky", "threading", "sequential"])
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing", "threading", "sequential"])
 def test_backends_agree(serial, backend):
     with joblib.parallel_config(backend=backend):
         assert_identical(run(ESTIMATORS, n_jobs=2, **SETTINGS), serial)
@@ -78,9 +78,11 @@ def test_chunks_do_not_matter(serial, monkeypatch, seconds):
     assert_identical(run(ESTIMATORS, n_jobs=2, **SETTINGS), serial)
 
 
-def test_a_killed_process_loses_nothing(serial, tmp_path):
+@pytest.mark.parametrize("backend", ["loky", "multiprocessing"])
+def test_a_killed_process_loses_nothing(serial, tmp_path, backend):
     sampler = deadly_sampler(serial, tmp_path / "killed")
-    assert_identical(run(ESTIMATORS, sampler, n_jobs=2, **SETTINGS), serial)
+    with joblib.parallel_config(backend=backend):
+        assert_identical(run(ESTIMATORS, sampler, n_jobs=2, **SETTINGS), serial)
     assert (tmp_path / "killed").exists()
 
 

@@ -9,7 +9,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, Any
 
-from rootn.runtime.errors import InputError
+from rootn.runtime.errors import InputError, warnings_to
 
 if TYPE_CHECKING:
     from rootn.data.files import Places
@@ -70,10 +70,12 @@ def plain_warnings() -> Iterator[None]:
             seen.add(str(message))
             tell("Warning", with_flags(str(message)))
 
-    with warnings.catch_warnings():
-        warnings.simplefilter("always", UserWarning)
-        warnings.showwarning = show
-        yield
+    usual, warnings.showwarning = warnings.showwarning, show  # For those of other packages.
+    try:
+        with warnings_to(show):
+            yield
+    finally:
+        warnings.showwarning = usual
 
 
 @contextmanager

@@ -1,5 +1,7 @@
 """What a result shows, and the one late-bound seam to the layers that show and check it."""
 
+import sys
+import unicodedata
 from abc import ABC, abstractmethod
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
@@ -9,10 +11,38 @@ from typing import TYPE_CHECKING, Any, ClassVar
 if TYPE_CHECKING:
     import pandas as pd
 
+_SPELLED = {
+    "−": "-", "–": "-", "×": "x", "±": "+/-", "²": "^2", "³": "^3",
+    "√": "sqrt ", "≤": "<=", "≥": ">=", "≈": "~", "…": "...", "∞": "inf",
+}  # fmt: skip
+
 
 def upper_layer(module: str) -> Any:
     """A module of ``report`` or ``simulation``. Nothing else reaches up the layers."""
     return import_module(f"rootn.{module}")
+
+
+def printable(text: str) -> str:
+    """``text``, with what standard output cannot encode spelled out: ξ is xi under Windows-1252."""
+    if text.isascii():
+        return text
+    encoding = getattr(sys.stdout, "encoding", None) or "utf-8"
+    errors = getattr(sys.stdout, "errors", None) or "strict"
+    spelled = {}
+    for char in set(text):
+        try:
+            char.encode(encoding, errors)
+        except UnicodeEncodeError:
+            spelled[ord(char)] = _spelled(char)
+    return text.translate(spelled)
+
+
+def _spelled(char: str) -> str:
+    kind, _, letter = unicodedata.name(char, "").rpartition(" ")
+    if kind in ("GREEK SMALL LETTER", "GREEK CAPITAL LETTER"):
+        letter = letter.lower().replace("lamda", "lambda")
+        return letter if char.islower() else letter.title()
+    return _SPELLED.get(char, ascii(char)[1:-1])
 
 
 @dataclass(frozen=True)

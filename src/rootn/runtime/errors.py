@@ -3,7 +3,7 @@
 import inspect
 import threading
 import warnings
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from importlib import import_module
 from types import ModuleType
@@ -34,12 +34,12 @@ class MissingExtraError(RootnError, ImportError):
 
 
 class FitWarning(UserWarning):
-    """An estimate exists but needs care; ``fit.flags`` names the reason."""
+    """A result needs care: a fit has ``flags``, or rows of a file were left out."""
 
 
 class _Thread(threading.local):
     # Not a ContextVar: while one is set, every NumPy call is a little slower.
-    silenced: list[str] | None = None
+    listener: Callable[[str], object] | None = None
 
 
 _thread = _Thread()
@@ -47,8 +47,8 @@ _thread = _Thread()
 
 def warn(message: str) -> None:
     """Raise a `FitWarning` that points at the user's own line."""
-    if (silenced := _thread.silenced) is not None:
-        silenced.append(message)
+    if (listener := _thread.listener) is not None:
+        listener(message)
         return
     frame, depth = inspect.currentframe(), 1
     while frame is not None and frame.f_globals.get("__name__", "").startswith("rootn."):
@@ -57,14 +57,25 @@ def warn(message: str) -> None:
 
 
 @contextmanager
+def warnings_to(listener: Callable[[str], object]) -> Iterator[None]:
+    """Hand this thread's `warn` messages to ``listener``, and not to Python's warnings."""
+    outer, _thread.listener = _thread.listener, listener
+    try:
+        yield
+    finally:
+        _thread.listener = outer
+
+
+@contextmanager
 def quiet() -> Iterator[list[str]]:
     """Collect this thread's `warn` messages instead, for refits whose flags are counted."""
     silenced: list[str] = []
-    outer, _thread.silenced = _thread.silenced, silenced
+    # Not through `warnings_to`: this runs in every replication, and would cost twice as much.
+    outer, _thread.listener = _thread.listener, silenced.append
     try:
         yield silenced
     finally:
-        _thread.silenced = outer
+        _thread.listener = outer
 
 
 def import_extra(module: str, *, extra: str, purpose: str) -> ModuleType:

@@ -161,11 +161,9 @@ class _Dispatch:
     def _attempt(self, indices: Sequence[int]) -> None:
         import joblib
 
-        streaming = joblib.parallel.get_active_backend()[0].supports_return_generator
-        workers = max(joblib.effective_n_jobs(self._n_jobs), 1)
-        parallel = joblib.Parallel(
-            self._n_jobs, batch_size=1, return_as="generator_unordered" if streaming else "list"
-        )
+        from rootn.runtime.workers import pool
+
+        parallel, workers = pool(self._n_jobs), max(joblib.effective_n_jobs(self._n_jobs), 1)
         # The task travels inside the function: Dask would scatter an argument to one worker,
         # and lose it with that worker.
         call = joblib.delayed(partial(_run_chunk, self._task))
@@ -174,7 +172,7 @@ class _Dispatch:
             for chunk, results, seconds in finished:
                 self._receive(chunk, results, seconds)
         except BaseException as error:
-            if streaming:
+            if parallel.return_generator:
                 finished.throw(error)  # Stops the workers; a mere close() would also warn.
             raise
 

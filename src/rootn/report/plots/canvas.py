@@ -1,4 +1,8 @@
-"""The look that all plots share, and the way to a figure."""
+"""The look that all plots share, and the way to a figure.
+
+The look is given to the artists and never through Matplotlib's settings, which belong to the whole
+process: restoring them around a notebook's first figure would stop all later ones from showing.
+"""
 
 import math
 from collections.abc import Mapping
@@ -6,8 +10,9 @@ from importlib import import_module
 from inspect import signature
 from typing import Any
 
-import matplotlib as mpl
 import numpy as np
+from matplotlib.legend import Legend
+from matplotlib.text import Text
 
 from rootn.report.cells import plain
 from rootn.runtime.errors import InputError
@@ -17,15 +22,6 @@ PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 BLUE, VERMILION = PALETTE[:2]
 GREY = "#8c8c8c"
 
-_STYLE: Any = {
-    "axes.prop_cycle": f"cycler(color={list(PALETTE)})",
-    "axes.spines.right": False,
-    "axes.spines.top": False,
-    "axes.titlesize": "medium",
-    "legend.frameon": False,
-    "text.usetex": False,
-}
-
 
 def plot(result: object, module: str, ax: Any, options: Mapping[str, Any]) -> Any:
     draw = import_module(f"rootn.report.plots.{module}").draw
@@ -33,8 +29,21 @@ def plot(result: object, module: str, ax: Any, options: Mapping[str, Any]) -> An
         signature(draw).bind(result, ax, **options)
     except TypeError as error:
         raise InputError(f"plot() {error}.") from None
-    with mpl.rc_context(_STYLE):
-        return draw(result, ax, **options)
+    theirs = _lettering(ax)
+    axes = draw(result, ax, **options)
+    titles = {
+        title for one in np.ravel(axes) for title in one.get_children() if _is_title(title, one)
+    }
+    for artist, text in _lettering(axes).items():
+        if theirs.get(artist) == text:
+            continue
+        if isinstance(artist, Legend):
+            artist.set_frame_on(False)
+        else:
+            artist.set_usetex(False)  # LaTeX would take the user's labels for commands.
+        if artist in titles:
+            artist.set_fontsize("medium")
+    return axes
 
 
 def label(text: object) -> str:
@@ -58,9 +67,8 @@ def panels(
         import matplotlib.pyplot as plt
 
         figsize = (size[0] * columns, size[1] * rows)
-        return plt.subplots(
-            rows, columns, figsize=figsize, layout="constrained", squeeze=False, **share
-        )[1]
+        figure = plt.figure(figsize=figsize, layout="constrained")
+        return _styled(figure.subplots(rows, columns, squeeze=False, **share))
     given = np.asarray(ax, dtype=object)
     if not all(hasattr(one, "get_subplotspec") for one in given.flat):
         raise InputError("ax must be Matplotlib axes.")
@@ -70,7 +78,7 @@ def panels(
         raise InputError(f"This plot needs one subplot to divide, or {rows * columns} axes.")
     given.item().set_axis_off()
     grid = given.item().get_subplotspec().subgridspec(rows, columns)
-    return grid.subplots(squeeze=False, **share)
+    return _styled(grid.subplots(squeeze=False, **share))
 
 
 def panel_grid(
@@ -85,3 +93,25 @@ def panel_grid(
     for spare in axes[count:]:
         spare.set_axis_off()
     return axes[:count]
+
+
+def _styled(axes: Any) -> Any:
+    for one in axes.flat:
+        one.set_prop_cycle(color=PALETTE)
+        one.spines[["top", "right"]].set_visible(False)
+    return axes
+
+
+def _lettering(axes: Any) -> dict[Any, str]:
+    """The legends and texts in the figures of ``axes``, each text with what it says."""
+    figures = {getattr(one, "figure", None) for one in np.asarray(axes, dtype=object).flat}
+    return {
+        artist: artist.get_text() if isinstance(artist, Text) else ""
+        for figure in filter(None, figures)
+        for artist in figure.findobj(lambda artist: isinstance(artist, Text | Legend))
+    }
+
+
+def _is_title(artist: object, axes: Any) -> bool:
+    """An axes' own texts are its annotations and its titles: left, centre and right."""
+    return isinstance(artist, Text) and artist not in axes.texts

@@ -1,0 +1,10 @@
+"""Monotone quantiles, and whole conditional distributions in stochastic order.
+
+Both rest on one fact: at each threshold, the share of responses at or below it falls along the
+order, and its estimate is a projection. `solve` finds where that share passes one probability, and
+`thresholds` keeps it at every threshold. `limits` gives exact limits from order statistics.
+"""
+
+from rootn.estimators.isotonic.quantiles.fit import QuantileFit, isotonic_quantile
+
+__all__ = ["QuantileFit", "isotonic_quantile"]

@@ -7,7 +7,7 @@ from scipy.linalg import qr
 
 from rootn.optimize.criterion import Derivatives, Objective
 from rootn.optimize.targets import Target
-from rootn.runtime.arrays import FloatArray
+from rootn.runtime.arrays import FloatArray, IntArray
 
 
 class Slice(Objective):
@@ -20,16 +20,16 @@ class Slice(Objective):
         self, whole: Objective, target: Target, held: FloatArray, near: FloatArray
     ) -> None:
         self._whole, self._target, self._held, self._near = whole, target, held, near
-        self._slopes = np.nan_to_num(target.jacobian(near), posinf=0, neginf=0)
+        slopes = target.jacobian(near)
+        self._slopes = slopes if target.linear else np.nan_to_num(slopes, posinf=0, neginf=0)
         # A coordinate with room to move makes the better pivot.
-        room = np.minimum(near - whole.low, whole.high - near).clip(1e-6, 1.0)
-        sizes = np.abs(self._slopes).max(axis=1, keepdims=True) + 1e-300
-        order = qr(self._slopes / sizes * room, mode="r", pivoting=True, check_finite=False)[1]
-        self._pivots, self.free = order[: len(held)], np.sort(order[len(held) :])
-        self._solver = np.linalg.pinv((self._slopes / sizes)[:, self._pivots], rcond=0) / sizes.T
-        self.precision = whole.precision
+        room = np.minimum(np.maximum(np.minimum(near - whole.low, whole.high - near), 1e-6), 1.0)
+        self._pivots, self.free, self._solver = _pivoted(self._slopes, room)
+        self._tangents = self._tangents_at(self._slopes, self._solver)
         self._curvature = None if target.linear else target.curvature(near)
-        self.low, self.high, self.smooth = whole.low[self.free], whole.high[self.free], whole.smooth
+        self._last: tuple[FloatArray, FloatArray, FloatArray, FloatArray] | None = None
+        self.low, self.high = whole.low[self.free], whole.high[self.free]
+        self.smooth, self.precision = whole.smooth, whole.precision
 
     def whole_point(self, free: FloatArray) -> FloatArray | None:
         """The point with these free coordinates, if the box has one."""
@@ -51,14 +51,29 @@ class Slice(Objective):
         if point is None:
             return math.inf, u, np.eye(len(u))
         value, gradient, hessian = self._whole.derivatives(point)
-        slopes, solver = self._slopes, self._solver
+        solver, tangents = self._solver, self._tangents
         if self._curvature is not None:
             slopes = self._target.jacobian(point)
             solver = 1 / slopes[:, self._pivots]
-            hessian = hessian - (gradient[self._pivots] @ solver)[0] * self._curvature
-        tangents = np.eye(len(point))[:, self.free]
-        tangents[self._pivots] = -solver @ slopes[:, self.free]
+            tangents = self._tangents_at(slopes, solver)
+        multipliers = gradient[self._pivots] @ solver
+        self._last = u, point, multipliers, hessian
+        if self._curvature is not None:
+            hessian = hessian - multipliers[0] * self._curvature
         return value, gradient @ tangents, tangents.T @ hessian @ tangents
+
+    def stationary(self, u: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+        """At a stationary ``u``: the whole point, Lagrange's multipliers and the whole Hessian."""
+        if self._last is None or self._last[0] is not u:
+            self.derivatives(u)
+        assert self._last is not None
+        return self._last[1:]
+
+    def _tangents_at(self, slopes: FloatArray, solver: FloatArray) -> FloatArray:
+        """How the whole point moves with each free coordinate."""
+        tangents = np.eye(slopes.shape[1])[:, self.free]
+        tangents[self._pivots] = -solver @ slopes[:, self.free]
+        return tangents
 
     def _solve(self, u: FloatArray) -> bool:
         """Move the pivot of ``u`` until the target is met, by damped secant steps."""
@@ -81,3 +96,16 @@ class Slice(Objective):
                 u[pivot] -= step
                 reach = abs(step) / 2
         return False
+
+
+def _pivoted(slopes: FloatArray, room: FloatArray) -> tuple[IntArray, IntArray, FloatArray]:
+    """The coordinates to solve for, the others, and the inverse of the former's ``slopes``."""
+    if len(slopes) == 1:
+        pivot = int(np.abs(slopes[0] * room).argmax())
+        slope, free = float(slopes[0, pivot]), np.arange(len(room) - 1)
+        free[pivot:] += 1
+        return np.array([pivot]), free, np.array([[1 / slope if slope else 0.0]])
+    sizes = np.abs(slopes).max(axis=1, keepdims=True) + 1e-300
+    order = qr(slopes / sizes * room, mode="r", pivoting=True, check_finite=False)[1]
+    pivots, free = order[: len(slopes)], np.sort(order[len(slopes) :])
+    return pivots, free, np.linalg.pinv((slopes / sizes)[:, pivots], rcond=0) / sizes.T

@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rootn.estimators.isotonic import isotonic as isotonic
     from rootn.estimators.isotonic import isotonic_pmf as isotonic_pmf
     from rootn.estimators.isotonic.limit import limit_law as limit_law
+    from rootn.estimators.isotonic.quantiles import isotonic_distribution as isotonic_distribution
     from rootn.estimators.likelihood import mle as mle
     from rootn.inference.distances import hellinger as hellinger
     from rootn.inference.distances import kl_divergence as kl_divergence
@@ -33,6 +34,7 @@ if TYPE_CHECKING:
     from rootn.runtime.errors import InputError as InputError
     from rootn.runtime.errors import RootnError as RootnError
     from rootn.simulation import Study as Study
+    from rootn.simulation import load_study as load_study
     from rootn.simulation import study as study
 
 _HOMES = {
@@ -48,9 +50,11 @@ _HOMES = {
     "empirical_likelihood": "estimators.empirical",
     "hellinger": "inference.distances",
     "isotonic": "estimators.isotonic",
+    "isotonic_distribution": "estimators.isotonic.quantiles",
     "isotonic_pmf": "estimators.isotonic",
     "kl_divergence": "inference.distances",
     "limit_law": "estimators.isotonic.limit",
+    "load_study": "simulation",
     "min_divergence": "estimators.divergence",
     "mle": "estimators.likelihood",
     "quantile": "models.equations",

@@ -7,7 +7,7 @@ import sys
 from cyclopts import App, CycloptsError, Parameter
 
 from rootn import __version__
-from rootn.cli import isotonic, parametric
+from rootn.cli import distribution, isotonic, parametric
 from rootn.cli.messages import tell, with_flags
 from rootn.runtime.errors import RootnError
 
@@ -33,6 +33,7 @@ app = App(
     default_parameter=Parameter(negative=(), show_default=False, json_list=False, json_dict=False),
 )
 app.command(isotonic.isotonic, sort_key=1)
+app.command(distribution.isotonic_distribution, sort_key=2)
 app.command(isotonic.isotonic_pmf, sort_key=2)
 app.command(parametric.mle, sort_key=3)
 app.command(parametric.min_divergence, sort_key=4)

@@ -32,6 +32,7 @@ LATTICE_BOXES = Limit("boxes below the observed points of a lattice sample", 10_
 LATTICE_TEST_CELLS = Limit("cells in the box on which a lattice fit is tested", 1_000_000)
 LATTICE_DRAWS = Limit("observations in a lattice sample that check() redraws", 100_000_000)
 QUANTILE_DRAWS = Limit("observations of a quantile fit that check() redraws", 100_000_000)
+PROJECTED_SHARES = Limit("distinct responses times elements in a distribution", 1_000_000_000)
 FILE_BYTES = Limit("bytes in a file", 4_000_000_000)
 FILE_COLUMNS = Limit("columns in a file", 100_000)
 SHEET_CELLS = Limit("cells in a sheet", 100_000_000)

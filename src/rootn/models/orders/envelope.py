@@ -15,7 +15,10 @@ Columns = Sequence[NDArray[Any]]
 
 
 class Envelope:
-    """Compares new rows with fixed ones in the componentwise order. Inputs are not checked."""
+    """Compares new rows with fixed ones in the componentwise order. Inputs are not checked.
+
+    Values have the fixed rows along their last axis, and any axes before that are a batch.
+    """
 
     def __init__(self, columns: Columns, increasing: Sequence[bool]) -> None:
         self._increasing = tuple(increasing)
@@ -40,17 +43,18 @@ class Envelope:
     def midpoint(self, fitted: FloatArray, new: Columns) -> FloatArray:
         """The prediction at each new row, which is monotone and equals the fit at its own rows."""
         below, above = self.max_below(fitted, new), self.min_above(fitted, new)
-        return midpoint(below, above, fitted.min(), fitted.max())
+        return midpoint(below, above, fitted.min(-1, keepdims=True), fitted.max(-1, keepdims=True))
 
     def _largest(self, values: FloatArray, new: Columns, *, above: bool) -> FloatArray:
         ranks = np.array([self._rank(axis, column, above) for axis, column in enumerate(new)])
         if isinstance(self._index, KdTree):
-            return self._index.largest(values.reshape(1, -1), ranks, above=above).ravel()
-        along = np.full(self._size + 2, -np.inf)
-        along[self._index] = values.ravel()
-        step = -1 if above else 1
-        found: FloatArray = np.maximum.accumulate(along[::step])[::step][ranks[0]]
-        return found
+            found = self._index.largest(values.reshape(-1, self._size), ranks, above=above)
+            return found.reshape(*values.shape[:-1], ranks.shape[1])
+        along = np.full((*values.shape[:-1], self._size + 2), -np.inf)
+        along[..., self._index] = values
+        ahead = np.s_[..., :: -1 if above else 1]
+        running: FloatArray = np.maximum.accumulate(along[ahead], axis=-1)[ahead]
+        return running[..., ranks[0]]
 
     def _rank(self, axis: int, column: NDArray[Any], above: bool) -> IntArray:
         """The rank of the nearest row on that side of each value."""

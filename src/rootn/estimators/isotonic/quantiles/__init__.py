@@ -5,6 +5,10 @@ order, and its estimate is a projection. `solve` finds where that share passes o
 `thresholds` keeps it at every threshold. `limits` gives exact limits from order statistics.
 """
 
+from rootn.estimators.isotonic.quantiles.distribution import (
+    IsotonicDistribution,
+    isotonic_distribution,
+)
 from rootn.estimators.isotonic.quantiles.fit import QuantileFit, isotonic_quantile
 
-__all__ = ["QuantileFit", "isotonic_quantile"]
+__all__ = ["IsotonicDistribution", "QuantileFit", "isotonic_distribution", "isotonic_quantile"]

@@ -77,6 +77,10 @@ class Domain:
         places = np.empty((self.order.size, 0)) if self.surface is None else self.surface.places
         return NewRows(chosen, places[chosen])
 
+    def occupied(self, elements: IntArray) -> BoolArray:
+        """Which nodes of the order hold any of ``elements``."""
+        return np.bincount(self.order.classes[elements], minlength=self.order.poset.size) > 0
+
     def neighbours(self, rows: NewRows, occupied: BoolArray) -> IntArray:
         """On a chain, (2, rows): the last ``occupied`` node at or below each row, and the first at
         or above. They are counted among the occupied, and are -1 or their number past an end."""

@@ -24,7 +24,7 @@ def order_statistic_limits(
 ) -> FloatArray:
     """(rows, 2) limits, each side wrong with probability at most ``error``, or else infinite."""
     classes, limits = domain.order.classes, np.empty((len(new), 2))
-    occupied = np.bincount(classes[rows.elements], minlength=domain.order.poset.size) > 0
+    occupied = domain.occupied(rows.elements)
     own = (new.elements >= 0) & occupied[classes[new.elements]]
     with progress(2 * len(new), "Block limits") as advance:
         for side, upward in enumerate((False, True)):

@@ -10,12 +10,18 @@ import numpy as np
 from rootn.data.options import check_flag
 from rootn.models.chart import Chart, Parameter
 from rootn.models.families.base import Pools, Theta, quantiles
+from rootn.models.families.by_rows import OfLaws, elementwise, in_blocks, varies
 from rootn.models.families.numerical import NumericalFamily, combinations
+from rootn.models.families.quadrature import count_below, count_ends, log_integral
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import PARAMETERS
 
 Bounds = tuple[float | None, float | None]
+
+# Quadrature across a kink or a jump of the density is no more accurate than this.
+_PROPER = 1e-3
+_TABLE_POINTS = 4000
 
 
 class Family(NumericalFamily):
@@ -28,7 +34,8 @@ class Family(NumericalFamily):
     ----------
     logpdf
         ``logpdf(x, *parameters)`` for an array ``x``, with its normalising constant. For a
-        discrete family it is the log probability of each integer.
+        discrete family it is the log probability of each integer. A regression is much faster if
+        the parameters too may be arrays like ``x``.
     parameters
         Each name with its (lower, upper) bounds, in the order that ``logpdf`` takes them. None
         means no bound.
@@ -72,24 +79,21 @@ class Family(NumericalFamily):
         support = (0 if discrete else None, None) if support is None else support
         self._support = support if callable(support) else _bounds(support, "support")
 
-    def support(self, theta: Theta) -> tuple[float, float]:
-        lower, upper = self._support(*theta) if callable(self._support) else self._support
-        return -math.inf if lower is None else lower, math.inf if upper is None else upper
+    def support(self, theta: Theta) -> tuple[Any, Any]:
+        if not callable(self._support):
+            return self._support
+        if not varies(theta):
+            return self._ends(*theta)
+        zero = np.zeros(np.broadcast_shapes(*map(np.shape, theta)))
+        lower, upper = (
+            elementwise(lambda x, at, side=side: x + self._ends(*at)[side], zero, theta)  # type: ignore[misc]
+            for side in (0, 1)
+        )
+        return lower, upper
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         lower, upper = self.support(theta)
-        try:
-            values = np.asarray(self._logpdf(x.copy(), *np.array(theta)), dtype=np.float64)
-        except ArithmeticError:  # As from the math module, at the extremes of the search.
-            return np.full(len(x), np.nan)
-        except Exception as error:
-            error.add_note(f"It was raised in logpdf, at the parameters {list(map(float, theta))}.")
-            raise
-        if values.shape != x.shape:
-            raise InputError(
-                f"logpdf must return a value for each x: shape {x.shape}, not {values.shape}."
-            )
-        return np.where((x >= lower) & (x <= upper), values, -np.inf)
+        return np.where((x >= lower) & (x <= upper), elementwise(self._formula, x, theta), -np.inf)
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         choices = self._guesses(x, share, held)
@@ -118,21 +122,46 @@ class Family(NumericalFamily):
         return Chart.around([parameter for _, parameter in free], origin, units)
 
     def proper(self, theta: Theta) -> bool:
-        total = self.nodes(theta).mass.sum() if self.discrete else self._table(theta).total
-        return bool(abs(total - 1) < 0.01)
+        def total(_: FloatArray, laws: Theta) -> Any:
+            return self._masses(laws)[1].sum(axis=0) if self.discrete else self._table(laws).total
+
+        return bool((np.abs(self._by_laws(total, np.zeros(1), theta) - 1) < _PROPER).all())
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        if not self.discrete:
-            return self._table(theta).quantile(lower)
-        x, mass = self.nodes(theta)
-        return quantiles(x, mass / mass.sum(), lower)
+        def continuous(p: FloatArray, laws: Theta) -> FloatArray:
+            return self._table(laws).quantile(p)
+
+        def discrete(p: FloatArray, laws: Theta) -> FloatArray:
+            counts, mass = self._masses(laws)
+            below = mass.cumsum(axis=0)
+            return counts[count_below(below / below[-1], p.clip(min=1e-300))]
+
+        return self._by_laws(discrete if self.discrete else continuous, lower, theta)
 
     def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
-        if not self.discrete:
-            return np.log(self._table(theta).tail(x, upper=upper))
-        counts, mass = self.nodes(theta)
-        tails = np.append(mass[::-1].cumsum()[::-1], 0) if upper else np.append(0, mass.cumsum())
-        return np.asarray(np.log(tails[np.searchsorted(counts, x, side="right")]))
+        def of_one_law(x: FloatArray, law: Theta) -> FloatArray:
+            return np.log(self._table(law).tail(x, upper=upper))
+
+        def of_rows(x: FloatArray, laws: Theta) -> FloatArray:
+            # A table for each row would cost ten times as much.
+            ends = self.support(laws)
+            below, above = (
+                log_integral(lambda at: self.logpdf(at, laws), x.clip(*ends), end, self._spread)
+                for end in ends
+            )
+            own, other = (above, below) if upper else (below, above)
+            found = np.where(own < other, own, np.log1p(-np.exp(other)))
+            return np.where(np.isinf(x), np.log((x < 0) == upper, dtype=np.float64), found)
+
+        def discrete(x: FloatArray, laws: Theta) -> FloatArray:
+            counts, mass = self._masses(laws)
+            none = np.zeros_like(mass[:1])
+            sums = [mass[::-1].cumsum(axis=0)[::-1], none] if upper else [none, mass.cumsum(axis=0)]
+            places = np.searchsorted(counts, x, side="right")
+            return np.asarray(np.log(np.take_along_axis(np.concatenate(sums), places, axis=0)))
+
+        continuous = of_rows if varies(theta) else of_one_law
+        return self._by_laws(discrete if self.discrete else continuous, x, theta)
 
     def draw(self, theta: Theta, size: int, rng: np.random.Generator) -> FloatArray:
         self.require_proper(theta, "Simulation")
@@ -143,6 +172,47 @@ class Family(NumericalFamily):
         from rootn.models.families.frozen import freeze_family
 
         return freeze_family(self, theta)
+
+    def _ends(self, *theta: Any) -> tuple[Any, Any]:
+        assert callable(self._support)
+        lower, upper = self._support(*theta)
+        return -math.inf if lower is None else lower, math.inf if upper is None else upper
+
+    def _formula(self, x: FloatArray, theta: Theta) -> FloatArray:
+        try:
+            values = np.asarray(self._logpdf(x.copy(), *np.array(theta)), dtype=np.float64)
+        except ArithmeticError:  # As from the math module, at the extremes of the search.
+            return np.full(len(x), np.nan)
+        except Exception as error:
+            error.add_note(
+                f"It was raised in logpdf, at the parameters {np.array(theta).tolist()}."
+            )
+            raise
+        if values.shape != x.shape:
+            raise InputError(
+                f"logpdf must return a value for each x: shape {x.shape}, not {values.shape}."
+            )
+        return values
+
+    def _counts(self, theta: Theta) -> FloatArray:
+        """The counts that hold nearly all the mass of each law."""
+
+        def highest(x: FloatArray) -> FloatArray:
+            return np.asarray(np.fmax.reduce(self.logpdf(x[:, None], theta), axis=1))
+
+        lower, upper = self.support(theta)
+        support = float(np.min(lower)), float(np.max(upper))
+        least, most = count_ends(highest, support, self._centre, self._spread, smooth=False)
+        return np.arange(least, most + 1)
+
+    def _masses(self, theta: Theta) -> tuple[FloatArray, FloatArray]:
+        counts = self._counts(theta)
+        heights = self.logpdf(counts[:, None] if varies(theta) else counts, theta)
+        return counts, np.exp(np.fmax(heights, -np.inf))
+
+    def _by_laws(self, function: OfLaws, x: FloatArray, theta: Theta) -> FloatArray:
+        terms = len(self._counts(theta)) if self.discrete and varies(theta) else _TABLE_POINTS
+        return in_blocks(function, x, theta, terms)
 
     def _guesses(
         self, x: FloatArray, share: FloatArray, held: Mapping[str, float]

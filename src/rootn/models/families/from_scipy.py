@@ -1,7 +1,6 @@
 """Any scipy distribution as a family."""
 
 import math
-import warnings
 from collections.abc import Mapping
 from typing import Any
 
@@ -10,7 +9,8 @@ import numpy as np
 from rootn.models.chart import Parameter
 from rootn.models.families.base import LOC, LOC_AT_ZERO, SCALE, Pools, Theta, quantiles
 from rootn.models.families.numerical import NumericalFamily, combinations
-from rootn.runtime.arrays import FloatArray
+from rootn.models.families.scipy_densities import DENSITIES
+from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.errors import InputError
 
 _REFUSED = {
@@ -33,6 +33,8 @@ class ScipyFamily(NumericalFamily):
         self.name, self._scipy = distribution.name, distribution
         if self.name in _REFUSED:
             raise InputError(f"{self.name} cannot be fitted: {_REFUSED[self.name]}.")
+        self._is_scipys = type(distribution).__module__.startswith("scipy.")
+        self._own_density = DENSITIES.get(self.name) if self._is_scipys else None
         self.discrete = hasattr(distribution, "logpmf")
         self.symmetric = self.name in _SYMMETRIC
         self.has_corners = self.name in _TRUNCATED
@@ -45,17 +47,27 @@ class ScipyFamily(NumericalFamily):
     def scipy(self) -> Any:
         return self._scipy
 
-    def support(self, theta: Theta) -> tuple[float, float]:
-        lower, upper = self._scipy.support(*theta)
-        return float(lower), float(upper)
+    def support(self, theta: Theta) -> tuple[Any, Any]:
+        shapes, loc, scale = self._split(theta)
+        lower, upper = self._scipy._get_support(*shapes)
+        return loc + scale * lower, loc + scale * upper
 
-    def logpdf(self, x: FloatArray, theta: Any) -> FloatArray:
-        density = self._scipy.logpmf if self.discrete else self._scipy.logpdf
+    def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
+        """By the methods that a scipy distribution defines, without the public one's checks."""
+        shapes, loc, scale = self._split(theta)
+        z, shapes = (x - loc) / scale, [np.array(shape, ndmin=1) for shape in shapes]
         try:
-            with warnings.catch_warnings(action="ignore"):
-                return np.asarray(density(x, *theta), dtype=np.float64)
+            inside = self._inside(z, shapes)
+            if inside.all() and all(shape.size == 1 for shape in shapes):
+                values = self._density(z.ravel(), *shapes).reshape(z.shape)
+            else:
+                values = np.full(inside.shape, -np.inf)
+                if inside.any():
+                    z = np.broadcast_to(z, inside.shape)[inside]
+                    values[inside] = self._density(z, *(_kept(shape, inside) for shape in shapes))
         except _OUT_OF_RANGE:
             return np.full(np.broadcast(x, *theta).shape, np.nan)
+        return np.asarray(values - np.log(scale))
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         points = quantiles(x, share, np.r_[0, (np.arange(24) + 0.5) / 24, 1])
@@ -73,7 +85,7 @@ class ScipyFamily(NumericalFamily):
             heights = self.logpdf(points, (*shapes, locs[:, None], scales[:, None])) @ weights
             best = int(np.where(np.isfinite(heights), heights, -np.inf).argmax())
             pool.append((*shapes, locs[best], scales[best]))
-        return [pool, self._scipys_own(x, share, held)]
+        return [pool]
 
     def corners(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> list[Theta]:
         """The best truncated law whose ends are those of the data."""
@@ -97,6 +109,25 @@ class ScipyFamily(NumericalFamily):
             start = minimize(cost, start, method="Nelder-Mead", tol=1e-9).x
         return [theta(start)]
 
+    def _split(self, theta: Theta) -> tuple[Theta, Any, Any]:
+        return (theta[:-1], theta[-1], 1.0) if self.discrete else (theta[:-2], theta[-2], theta[-1])
+
+    def _inside(self, z: FloatArray, shapes: Theta) -> BoolArray:
+        """Where the shapes are valid and the standardised values possible."""
+        valid = self._scipy._argcheck(*shapes)
+        if not self.discrete:
+            return np.asarray(np.logical_and(valid, self._scipy._support_mask(z, *shapes)))
+        lower, upper = self._scipy._get_support(*shapes)
+        return np.asarray(np.logical_and(valid, (z >= lower) & (z <= upper) & (z == np.floor(z))))
+
+    def _density(self, z: FloatArray, *shapes: FloatArray) -> FloatArray:
+        if self._own_density is not None:
+            return np.asarray(self._own_density(z, *shapes))
+        if not self._is_scipys:  # Such a class may expect its arguments to have one length.
+            z, *shapes = np.broadcast_arrays(z, *shapes)  # type: ignore[assignment]
+        density = self._scipy._logpmf if self.discrete else self._scipy._logpdf
+        return np.broadcast_to(density(z, *shapes), z.shape)
+
     def _shape_values(self, parameter: Parameter, x: FloatArray) -> list[float]:
         if not parameter.bounded:
             return [-3.0, -1.0, -0.3, 0.1, 0.4, 1.3, 4.0]
@@ -105,16 +136,9 @@ class ScipyFamily(NumericalFamily):
             linked.append(math.log(1.1 * np.abs(x).max() + 1))
         return [parameter.unlink(z) for z in linked]
 
-    def _scipys_own(
-        self, x: FloatArray, share: FloatArray, held: Mapping[str, float]
-    ) -> list[Theta]:
-        """Scipy's estimate as one more start: it has closed forms for many families."""
-        points = quantiles(x, share, np.linspace(1e-12, 1, min(len(x), 200)))
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                return [self._scipy.fit(points, **{f"f{name}": held[name] for name in held})]
-        except (*_OUT_OF_RANGE, TypeError):
-            return []
+
+def _kept(shape: FloatArray, inside: BoolArray) -> FloatArray:
+    return shape.ravel() if shape.size == 1 else np.broadcast_to(shape, inside.shape)[inside]
 
 
 def _shapes(distribution: Any) -> list[Parameter]:

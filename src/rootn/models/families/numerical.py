@@ -12,6 +12,9 @@ from rootn.models.families.base import BaseFamily, Theta
 from rootn.models.families.quadrature import DensityTable, Nodes, count_nodes
 from rootn.runtime.arrays import FloatArray
 
+# Each layout of a table is some fifty times as fine as the last, so a few reach any peak.
+_LAYOUTS = 6
+
 
 class NumericalFamily(BaseFamily):
     """Its sums and integrals are laid out around the data."""
@@ -38,8 +41,15 @@ class NumericalFamily(BaseFamily):
         return Nodes(x[mass > 0], mass[mass > 0])
 
     def _table(self, theta: Theta) -> DensityTable:
-        support = self.support(theta)
-        return DensityTable(lambda x: self.logpdf(x, theta), support, self._centre, self._spread)
+        """Of one law, or of one for each row. It is laid out again around a peak that it missed."""
+        support, laws = self.support(theta), np.broadcast_shapes(*map(np.shape, theta))
+        centre, spread = np.full(laws, self._centre), np.full(laws, self._spread)
+        for _ in range(_LAYOUTS):
+            table = DensityTable(lambda x: self.logpdf(x, theta), support, centre, spread)
+            if table.resolved.all():
+                break
+            centre, spread = np.where(table.resolved, (centre, spread), table.peak())
+        return table
 
 
 def combinations(choices: Sequence[Sequence[float]], most: int) -> list[Theta]:

@@ -1,6 +1,7 @@
 """Whatever the user calls numbers, as a NumPy array, or a refusal that names the row."""
 
 from decimal import Decimal
+from itertools import chain
 from numbers import Real
 from typing import Any
 
@@ -19,8 +20,12 @@ def as_numbers(values: object, name: str) -> NDArray[Any]:
     if isinstance(values, range):
         VALUES.check(float(values.stop - values.start) / values.step)
     try:
+        if isinstance(values, list | tuple) and _holds_masks(values):
+            values = [as_numbers(part, name) for part in values]
         array = np.asarray(values)
-    except (ValueError, TypeError, OverflowError) as error:
+    except InputError:
+        raise
+    except (ValueError, TypeError, OverflowError, RecursionError) as error:
         raise InputError(f"{name} must be an array of numbers with rows of one length.") from error
     VALUES.check(array.size)
     if array.dtype.kind in "bi" or (array.dtype.kind == "u" and array.itemsize < 8):
@@ -87,6 +92,16 @@ def require_weights(values: NDArray[Any], name: str, rows: IntArray | None = Non
     require_nonnegative(values, name, rows)
     if values.size and values.max() == 0:
         raise InputError(f"{name} are all zero, from row 0 on: at least one must be positive.", 0)
+
+
+def _holds_masks(cells: Any) -> bool:
+    """Whether nested lists hold a masked array, whose mask NumPy would drop."""
+    kinds = set(map(type, cells))
+    if any(issubclass(kind, np.ma.MaskedArray) for kind in kinds):
+        return True
+    if kinds.isdisjoint((list, tuple)):
+        return False
+    return _holds_masks(list(chain.from_iterable(c for c in cells if isinstance(c, list | tuple))))
 
 
 def _from_objects(cells: NDArray[Any], name: str) -> FloatArray:

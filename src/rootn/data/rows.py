@@ -6,8 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from rootn.data.alignment import paired
 from rootn.data.arrays import all_finite, as_numbers, refuse, require_counts, require_weights
 from rootn.data.options import check_choice
+from rootn.data.tables import as_series
 from rootn.runtime.arrays import BoolArray, IntArray
 from rootn.runtime.errors import InputError
 
@@ -57,21 +59,23 @@ def complete_rows(
     missing: str = "raise",
     labels: Collection[str] = (),
     unbounded: Collection[str] = (),
+    gaps: Collection[str] = (),
 ) -> Rows:
     """Check columns together; their keys are the names that messages use, and None is skipped.
 
-    Columns become float64 or int64 arrays, whose first axis is the rows. Those in ``labels`` are
-    pandas Series of any kind and stay so. Those in ``unbounded`` may be infinite.
+    Columns become float64 or int64 arrays, whose first axis is the rows. Those in ``labels``
+    become pandas Series of any kind. Those in ``unbounded`` may be infinite, and those in ``gaps``
+    missing. Series that `per_row` has not matched with the data are matched with each other.
     """
     check_choice(missing, "missing", ("raise", "drop"))
     arrays: dict[str, Any] = {
-        name: values if name in labels else as_numbers(values, name)
-        for name, values in columns.items()
+        name: _labels(values, name) if name in labels else as_numbers(values, name)
+        for name, values in paired(columns).items()
         if values is not None
     }
     size = _common_length(arrays)
     suspect = [name for name in arrays if name in labels or not all_finite(arrays[name])]
-    absent = {name: _absent(arrays[name], name in labels) for name in suspect}
+    absent = {name: _absent(arrays[name], name in labels) for name in suspect if name not in gaps}
     absent = {name: mask for name, mask in absent.items() if mask.any()}
     rows = Rows(arrays, size, 0, None)
     if absent:
@@ -91,6 +95,12 @@ def complete_rows(
         if name not in unbounded and arrays[name].dtype.kind == "f":
             rows.refuse(np.isinf(np.asarray(rows[name], float)), name, "must be finite")
     return rows
+
+
+def _labels(values: object, name: str) -> Any:
+    series = as_series(values, name)
+    series.index = series.index.rename(None)
+    return series
 
 
 def _common_length(arrays: Mapping[str, Any]) -> int:

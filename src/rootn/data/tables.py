@@ -1,24 +1,46 @@
-"""Columns of a pandas or polars frame, or of a dict."""
+"""Columns of a dict, or of any data frame that narwhals knows: pandas, polars, Arrow."""
 
 from collections.abc import Iterable, Mapping
 from typing import Any
 
 import numpy as np
 
+from rootn.data.alignment import aligned, by_position, index_of
+from rootn.data.arrays import as_numbers
 from rootn.runtime.errors import InputError
 
 
 def is_table(data: object) -> bool:
-    return isinstance(data, Mapping) or hasattr(data, "columns")
+    # Asked of the class first, since a lazy frame works out its columns when they are read.
+    return isinstance(data, Mapping) or hasattr(type(data), "columns") or hasattr(data, "columns")
+
+
+def as_table(data: Any) -> Any:
+    """``data`` as it is, or collected if it is a lazy frame.
+
+    Call it once, on entry: collected twice, a lazy frame may give its rows in two orders.
+    """
+    frame = _foreign_frame(data)
+    return frame.collect().to_native() if hasattr(frame, "collect") else data
 
 
 def column_names(table: Any) -> list[Any]:
     if not is_table(table):
         raise InputError(
-            "data must be a table (a pandas or polars frame, or a dict of columns), "
+            "data must be a table (a pandas, polars or Arrow frame, or a dict of columns), "
             f"not {type(table).__name__}."
         )
-    return list(table if isinstance(table, Mapping) else table.columns)
+    if isinstance(table, Mapping):
+        return list(table)
+    frame = _foreign_frame(table)
+    return list(table.columns if frame is None else frame.collect_schema().names())
+
+
+def row_count(table: Any) -> int:
+    names = column_names(table := as_table(table))
+    if isinstance(table, Mapping):
+        return len(get_column(table, names[0])) if names else 0
+    return len(table)
 
 
 def name_key(name: object) -> str:
@@ -41,37 +63,99 @@ def find_column(names: Iterable[Any], wanted: object) -> Any:
 
 
 def get_column(table: Any, name: object) -> Any:
-    """A column as a pandas Series numbered from 0, keeping categories and dates."""
+    """A column as a pandas Series numbered from 0, keeping categories, dates and gaps.
+
+    It may share the user's memory. The Series of a dict are put in the order of the first.
+    """
+    found = find_column(column_names(table := as_table(table)), name)
+    frame = _foreign_frame(table)
+    values = table[found] if frame is None else frame.get_column(found).to_native()
+    if isinstance(table, Mapping):
+        values = aligned(values, index_of(table), f"column {name!r}")
+    return as_series(values, f"Column {name!r}")
+
+
+def as_series(values: Any, name: str) -> Any:
+    """Any sequence of values as a pandas Series numbered from 0."""
     import pandas as pd
 
-    values = table[find_column(column_names(table), name)]
-    if isinstance(values, pd.Series):
-        return values.reset_index(drop=True)
-    if type(values).__module__.startswith("polars"):
-        # Polars' own conversion needs pyarrow. Its Enum is the ordered categorical.
-        if type(values.dtype).__name__ == "Enum":
-            levels = values.dtype.categories.to_list()
-            return pd.Series(pd.Categorical(values.to_list(), categories=levels, ordered=True))
-        values = (
-            values.to_list()
-            if values.dtype.is_integer() and values.has_nulls()
-            else values.to_numpy()
-        )
-    if isinstance(values, list | tuple) and pd.api.types.infer_dtype(values) == "integer":
-        # A gap among large integers must not round them to floats.
-        return pd.Series(values, dtype=object if any(cell is None for cell in values) else None)
+    if isinstance(values, pd.Series) and not isinstance(values.dtype, pd.ArrowDtype):
+        return by_position(values)
     if np.isscalar(values) or values is None or getattr(values, "ndim", 1) != 1:
-        raise InputError(f"Column {name!r} must be one-dimensional, with a value for each row.")
+        raise InputError(f"{name} must be one-dimensional, with a value for each row.")
     try:
-        return pd.Series(values, copy=False)
+        if isinstance(values, list | tuple):
+            return by_position(_from_cells(values))
+        foreign = None if isinstance(values, np.ndarray) else _from_foreign(values)
+        return by_position(pd.Series(values, copy=False) if foreign is None else foreign)
     except (TypeError, ValueError, OverflowError) as error:
-        raise InputError(f"Column {name!r} is not a sequence of values: {error}") from error
+        raise InputError(f"{name} is not a sequence of values: {error}") from error
 
 
 def per_row(option: object, data: object, name: str) -> Any:
-    """The values of an option that takes a value for each row, or a column's name."""
+    """The values of an option that takes a column's name or a value for each row.
+
+    A Series is put in the order of the data's index.
+    """
     if not isinstance(option, str):
-        return option
+        return None if option is None else aligned(option, index_of(data), name)
     if not is_table(data):
         raise InputError(f"{name}={option!r} names a column, but the data are not a table.")
     return get_column(data, option)
+
+
+def own_values(option: Any, name: str) -> Any:
+    """An option for `per_row` that is safe to keep: a name, or a copy with any index it has."""
+    if option is None or isinstance(option, str):
+        return option
+    numbers = as_numbers(option, name)
+    return numbers.copy() if index_of(option) is None else option.copy()
+
+
+def _foreign_frame(data: object) -> Any:
+    """A narwhals frame for a table that is neither a dict nor pandas'; otherwise None."""
+    if isinstance(data, Mapping) or hasattr(type(data), "iloc") or not is_table(data):
+        return None
+    import narwhals as nw
+
+    try:
+        frame = nw.from_native(data, pass_through=True)
+    except nw.exceptions.DuplicateError as error:
+        raise InputError(f"The table repeats a column's name. {error}") from error
+    return frame if isinstance(frame, nw.DataFrame | nw.LazyFrame) else None
+
+
+def _from_cells(cells: Any) -> Any:
+    import pandas as pd
+
+    kinds = set(map(type, cells))
+    if type(np.ma.masked) in kinds:
+        return _from_cells([None if cell is np.ma.masked else cell for cell in cells])
+    # A gap among large integers must not round them to floats.
+    has_gaps = type(None) in kinds and pd.api.types.infer_dtype(cells) == "integer"
+    return pd.Series(cells, dtype=object if has_gaps else None)
+
+
+def _from_foreign(values: Any) -> Any:
+    """A polars or Arrow column as a pandas Series; None for anything else."""
+    import narwhals as nw
+    import pandas as pd
+
+    if isinstance(values, pd.Series) or type(values).__module__.startswith("pyarrow"):
+        import pyarrow as pa
+
+        is_chunked = isinstance(values, pa.ChunkedArray)
+        return (values if is_chunked else pa.array(values)).to_pandas(integer_object_nulls=True)
+    # Polars' own conversion needs pyarrow.
+    column = nw.from_native(values, series_only=True, pass_through=True)
+    if not isinstance(column, nw.Series):
+        return None
+    dtype = column.dtype
+    if isinstance(dtype, nw.Enum):
+        return pd.Series(pd.Categorical(column.to_list(), dtype.categories, ordered=True))
+    if dtype.is_integer() and column.null_count():
+        return pd.Series(column.to_list(), dtype=object)
+    series = pd.Series(column.to_numpy(), copy=False)
+    if isinstance(dtype, nw.Datetime) and dtype.time_zone:
+        return series.dt.tz_localize("UTC").dt.tz_convert(dtype.time_zone)
+    return series

@@ -10,7 +10,7 @@ import numpy as np
 from rootn.data.arrays import as_floats, as_numbers, refuse
 from rootn.data.options import check_choice, check_number
 from rootn.data.rows import Rows, complete_rows
-from rootn.data.tables import column_names, find_column, get_column, is_table, per_row
+from rootn.data.tables import column_names, find_column, get_column, is_table, per_row, row_count
 from rootn.models.chart import Chart
 from rootn.models.equations.base import Equations, Extended, Tally
 from rootn.models.equations.moments import Mean, Quantile, SampleQuantile
@@ -136,7 +136,7 @@ def _family(
 def _regression(model: Regression, data: Any, counts: Any, missing: str, fixed: Any) -> Equations:
     design = model.observe(data, counts=counts, fixed=fixed, missing=missing, dispersion=False)
     size = len(design.y)
-    total = size if design.rows is None else len(get_column(data, model.columns[0]))
+    total = size if design.rows is None else row_count(data)
     return RegressionScore(Tally(size, total, design.counts, design.rows, design.dropped), design)
 
 

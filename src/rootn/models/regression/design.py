@@ -1,17 +1,16 @@
 """A regression together with its data."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 
-from rootn.data.tables import per_row
+from rootn.data.tables import as_table, per_row
 from rootn.models.chart import Chart
+from rootn.models.formula import Recipe, gather
 from rootn.models.law import Units
 from rootn.models.observed import Observed, Spoiler
-from rootn.models.regression.formula import Side, gather
 from rootn.models.regression.responses import Response
 from rootn.models.regression.whitening import Whitening
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
@@ -25,10 +24,8 @@ ALL = slice(None)
 class Predictors:
     """How rows of a table become rows of `Design.x`."""
 
-    side: Side
-    spec: Any
-    levels: Mapping[str, Any]
-    offset: Side | None
+    recipe: Recipe
+    offset: Recipe | None
     """None if there is no offset, or if it was given as an array."""
     estimated: BoolArray
     held: FloatArray
@@ -147,12 +144,15 @@ class Design(Observed):
         named = predictors.offset if offset is None else None
         if self.has_offset and offset is None and named is None:
             raise InputError("The model's offset was an array: give the new rows' with offset=.")
-        sides = [predictors.side] if named is None else [predictors.side, named]
-        others = {"offset=": per_row(offset, new, "offset")}
-        rows = gather(new, sides, others, "raise", levels=predictors.levels)
-        matrix = predictors.side.matrix(rows, predictors.spec)[0]
+        built = predictors.recipe.apply(new := as_table(new))
+        matrix = built.values
         known = matrix[:, ~predictors.estimated] @ predictors.held
-        known += rows.columns.get("offset=", 0.0) if named is None else named.matrix(rows)[0][:, 0]
+        if offset is not None:
+            known += gather(new, [], {"offset=": per_row(offset, new, "offset")}, "raise")[
+                "offset="
+            ]
+        for part in (built.offset, None if named is None else named.apply(new).offset):
+            known += 0.0 if part is None else part
         x = predictors.whitening.apply(matrix[:, predictors.estimated])
         return x @ u[: x.shape[1]] + known / self.units.spread
 

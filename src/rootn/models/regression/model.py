@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from rootn.data.arrays import as_numbers, require_counts
+from rootn.data.arrays import require_counts
 from rootn.data.options import check_choice, check_number
 from rootn.data.rows import Rows
-from rootn.data.tables import column_names, name_key, per_row
+from rootn.data.tables import as_table, column_names, own_values, per_row
 from rootn.models.chart import Chart, Parameter
+from rootn.models.formula import Scope, Side, caller_scope, gather, offset_side, parse
 from rootn.models.law import Units, median
 from rootn.models.regression.design import Design, Predictors
-from rootn.models.regression.formula import Side, gather, parse
 from rootn.models.regression.responses import RESPONSES, Response
 from rootn.models.regression.whitening import Whitening
 from rootn.runtime.arrays import FloatArray
@@ -61,11 +61,14 @@ def regression(
         raise InputError("'binom' needs trials=; for a response of 0 or 1 use 'bernoulli'.")
     if response.name != "binom" and trials is not None:
         raise InputError(f"trials= goes with the family 'binom', not {response.name!r}.")
-    left, right = parse(formula, "formula", response=True)
-    side = None if instruments is None else parse(instruments, "instruments", response=False)[0]
-    return Regression(
-        formula, response, left, right, _own(trials, "trials"), _own(offset, "offset"), side
-    )
+    scope = caller_scope()
+    left, right = parse(formula, "formula", response=True, scope=scope)
+    side = None
+    if instruments is not None:
+        (side,) = parse(instruments, "instruments", response=False, scope=scope)
+    scope = offset_side(offset, (), scope).scope if isinstance(offset, str) else Scope()
+    trials, offset = own_values(trials, "trials"), own_values(offset, "offset")
+    return Regression(formula, response, left, right, trials, offset, side, scope)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -79,15 +82,16 @@ class Regression:
     trials: Any
     offset: Any
     instruments: Side | None
+    offset_scope: Scope
 
     def __repr__(self) -> str:
         return f"regression({self.formula!r}, {self.response.name!r})"
 
     @property
     def columns(self) -> list[str]:
-        """The names of the columns that the model reads."""
+        """The names of the columns that the model may read."""
         sides = [self.left, self.right, self.instruments, self._offset_side(())]
-        names = [name for side in sides if side is not None for name in side.columns]
+        names = [name for side in sides if side is not None for name in side.plain_names]
         return list(dict.fromkeys(names + ([self.trials] if isinstance(self.trials, str) else [])))
 
     def observe(
@@ -100,22 +104,24 @@ class Regression:
         dispersion: bool = True,
     ) -> Design:
         """Check the table. Without ``dispersion``, the chart has the coefficients alone."""
-        offset_side = self._offset_side(column_names(table))
-        rows = self._rows(table, offset_side, counts, missing)
+        table = as_table(table)
+        named = self._offset_side(column_names(table))
+        rows = self._rows(table, named, counts, missing)
         y, trials = self._responses(rows)
-        matrix, spec = self.right.matrix(rows)
-        names, spread = list(spec.column_names), self.response.dispersion
+        built = self.right.matrix(rows, rows.columns.get("counts="))
+        if not built.names:
+            raise InputError("The formula has no coefficient to estimate.")
+        matrix, names, spread = built.values, built.names, self.response.dispersion
         if spread is not None and spread.name in names:
             spread = replace(spread, name=f"{spread.name} (dispersion)")
         held = _held(fixed, names, spread)
         estimated = np.array([name not in held for name in names])
         coefficients = np.array([held[name] for name in names if name in held])
-        offset = (
-            rows.columns.get("offset=")
-            if offset_side is None
-            else offset_side.matrix(rows)[0][:, 0]
-        )
-        terms = list(spec.term_slices.values())
+        given = None if named is None else named.matrix(rows, rows.columns.get("counts="))
+        offset = rows.columns.get("offset=") if given is None else given.offset
+        if built.offset is not None:
+            offset = built.offset + (0 if offset is None else offset)
+        terms = list(built.terms.values())
         if not estimated.all():
             if not estimated.any():
                 raise InputError("Every coefficient is held; at least one must be estimated.")
@@ -126,7 +132,6 @@ class Regression:
         units = self._units(y if offset is None else y - offset, whitening)
         held_spread = None if spread is None else held.get(spread.name)
         free_spread = spread if dispersion and held_spread is None else None
-        levels = {k: v.cat.categories for k, v in rows.columns.items() if hasattr(v, "cat")}
         instruments, instrument_basis = self._instruments(rows)
         return Design(
             response=self.response,
@@ -142,7 +147,11 @@ class Regression:
             held_dispersion=None if held_spread is None else held_spread / units.spread,
             coordinates=_chart(names, whitening, units, free_spread, held),
             predictors=Predictors(
-                self.right, spec, levels, offset_side, estimated, coefficients, whitening
+                built.recipe,
+                None if given is None else given.recipe,
+                estimated,
+                coefficients,
+                whitening,
             ),
             has_offset=self.offset is not None,
             dropped=rows.dropped,
@@ -152,9 +161,7 @@ class Regression:
     def _offset_side(self, names: Any) -> Side | None:
         if not isinstance(self.offset, str):
             return None
-        is_name = "(" not in self.offset or name_key(self.offset) in map(name_key, names)
-        term = f"`{self.offset}`" if is_name and "`" not in self.offset else f"I({self.offset})"
-        return parse(f"0 + {term}", "offset", response=False)[0]
+        return offset_side(self.offset, names, self.offset_scope)
 
     def _rows(self, table: Any, offset: Side | None, counts: object, missing: str) -> Rows:
         # The keys end in "=" so that no column's name can clash with them.
@@ -164,25 +171,18 @@ class Regression:
         if offset is None:
             others["offset="] = self.offset
         sides = [side for side in (self.left, self.right, self.instruments, offset) if side]
-        bare = [str(self.left.terms[0]).strip("`"), *(offset.columns if offset else ())]
-        rows = gather(table, sides, others, missing, numeric=bare)
-        for name in others.keys() & rows.columns.keys():
-            if rows[name].ndim != 1:
-                raise InputError(f"{name} must have one value for each row.")
-        return rows.counted("counts=")
+        return gather(table, sides, others, missing).counted("counts=")
 
     def _responses(self, rows: Rows) -> tuple[FloatArray, FloatArray | None]:
-        matrix = self.left.matrix(rows)[0]
-        name, trials = str(self.left.terms[0]), None
-        if matrix.shape[1] != 1:
-            raise InputError(f"The response {name} must be one numeric column.")
+        y = self.left.response(rows, binary=self.response.name == "bernoulli")[0]
+        name, trials = str(self.left), None
         if self.trials is not None:
             trials = np.array(
                 np.broadcast_to(rows.columns.get("trials=", self.trials), rows.size), float
             )
             require_counts(trials, "trials", rows.kept)
-        self.response.check(matrix[:, 0], trials, name, rows.kept)
-        return matrix[:, 0], trials
+        self.response.check(y, trials, name, rows.kept)
+        return y, trials
 
     def _units(self, y: FloatArray, whitening: Whitening) -> Units:
         if self.response.discrete:
@@ -195,16 +195,9 @@ class Regression:
     def _instruments(self, rows: Rows) -> tuple[FloatArray | None, FloatArray | None]:
         if self.instruments is None:
             return None, None
-        matrix, spec = self.instruments.matrix(rows)
-        whitening = Whitening.of(
-            matrix, spec.column_names, spec.term_slices.values(), "instruments"
-        )
-        return whitening.apply(matrix), whitening.basis
-
-
-def _own(option: Any, name: str) -> Any:
-    """A column's name as it is, or a copy of the values."""
-    return option if option is None or isinstance(option, str) else as_numbers(option, name).copy()
+        built = self.instruments.matrix(rows, rows.columns.get("counts="))
+        whitening = Whitening.of(built.values, built.names, built.terms.values(), "instruments")
+        return whitening.apply(built.values), whitening.basis
 
 
 def _held(fixed: object, names: list[str], spread: Parameter | None) -> dict[str, float]:

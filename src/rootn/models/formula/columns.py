@@ -1,0 +1,105 @@
+"""The kinds of column that a formula reads: numbers, truth values, levels and dates."""
+
+from typing import Any
+
+import numpy as np
+
+from rootn.data.arrays import as_numbers, refuse
+from rootn.runtime.arrays import IntArray
+from rootn.runtime.errors import InputError
+
+_NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
+
+
+def is_plain(values: Any) -> bool:
+    """Whether a Series holds NumPy's own numbers."""
+    return isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufc"
+
+
+def typed(values: Any, name: str) -> Any:
+    """A Series as an array of bool, int64 or float64 if it holds those; otherwise as a Series."""
+    import pandas as pd
+
+    if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "mM":
+        return values
+    kind = pd.api.types.infer_dtype(values)
+    if kind in ("date", "datetime"):
+        return pd.to_datetime(values)
+    if kind not in (*_NUMBERS, "boolean", "complex"):
+        return values.astype(object)
+    if kind in ("boolean", "integer") and not values.isna().any():
+        array = np.array(values.tolist()) if values.dtype == object else values.to_numpy()
+        return array if kind == "boolean" else as_numbers(array, name)
+    return as_numbers(values, name)
+
+
+def as_floats(values: Any, name: str, rows: IntArray | None) -> Any:
+    """Complete values as floats, or a refusal that names the user's row."""
+    try:
+        return as_numbers(values, name).astype(np.float64, copy=False)
+    except InputError as error:
+        if rows is None or error.row is None:
+            raise
+        row = int(rows[error.row])
+        raise InputError(str(error).replace(f"row {error.row}", f"row {row}", 1), row) from None
+
+
+def refuse_stray_words(values: Any, name: str, rows: IntArray | None) -> None:
+    """Refuse text that is mostly numbers, which would otherwise get a coefficient for each."""
+    import pandas as pd
+
+    if values.dtype != object:
+        return
+    try:
+        seen = values.value_counts()
+    except TypeError:  # Cells that are lists: the check of numbers names the row.
+        as_floats(values, name, rows)
+        return
+    text = pd.Series(seen.index.astype(str)).str.replace(",", "")
+    if 2 * seen[pd.to_numeric(text, errors="coerce").notna().to_numpy()].sum() < seen.sum():
+        return
+    try:
+        as_floats(values, name, rows)
+    except InputError as error:
+        raise InputError(f"{error} If it holds levels, write C({name}).", error.row) from None
+
+
+def conformed(values: Any, fitted: Any, name: str) -> Any:
+    """A new column as the kind of column that was fitted, so that code treats both alike."""
+    import pandas as pd
+
+    if isinstance(fitted, np.ndarray):
+        numbers = values if isinstance(values, np.ndarray) else as_numbers(values, name)
+        with np.errstate(invalid="ignore"):
+            alike = numbers.astype(fitted.dtype, copy=False)
+        return alike if fitted.dtype.kind == "f" or np.array_equal(alike, numbers) else numbers
+    series = pd.Series(values)
+    if isinstance(fitted.dtype, pd.CategoricalDtype):
+        codes = level_codes(series, fitted.cat.categories)
+        refuse((codes < 0) & series.notna().to_numpy(), np.asarray(series), name, UNSEEN)
+        return pd.Series(pd.Categorical.from_codes(codes, dtype=fitted.dtype))
+    if fitted.dtype.kind != "M":
+        return series.astype(fitted.dtype)
+    if series.dtype.kind in "biuf":
+        raise InputError(f"{name} must hold dates, as in the fitted data.")
+    dates, zone = pd.to_datetime(series, format="ISO8601"), fitted.dt.tz
+    dates = dates.dt.tz_localize(zone) if dates.dt.tz is None else dates.dt.tz_convert(zone)
+    return dates.astype(fitted.dtype)
+
+
+UNSEEN = "has a level that the fitted data lack"
+
+
+def level_codes(values: Any, levels: Any) -> IntArray:
+    """Each value's place among ``levels``, or -1."""
+    import pandas as pd
+
+    codes, seen = pd.factorize(values)
+    places = {level: place for place, level in enumerate(levels)}
+    return np.array([*(places.get(level, -1) for level in seen), -1])[codes]  # type: ignore[no-any-return]
+
+
+def taken(values: Any, rows: Any) -> Any:
+    return (
+        values[rows] if isinstance(values, np.ndarray) else values.iloc[rows].reset_index(drop=True)
+    )

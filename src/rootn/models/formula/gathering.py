@@ -1,0 +1,128 @@
+"""The complete rows of the columns that formulas read."""
+
+from collections.abc import Collection, Iterable, Mapping
+from dataclasses import replace
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from rootn.data.alignment import aligned, index_of
+from rootn.data.rows import Rows, complete_rows
+from rootn.data.tables import as_series, as_table, column_names, get_column, row_count
+from rootn.models.formula.columns import is_plain, typed
+from rootn.models.formula.expression import Expression
+from rootn.models.formula.factors import Factor
+from rootn.models.formula.outcomes import Numbers
+from rootn.models.formula.scope import Scope
+from rootn.runtime.errors import InputError
+
+if TYPE_CHECKING:
+    from rootn.models.formula.side import Side
+
+
+def gather(
+    table: Any,
+    sides: Iterable["Side"],
+    others: Mapping[str, object],
+    missing: str,
+    *,
+    labels: Collection[str] = (),
+    unbounded: Collection[str] = (),
+) -> Rows:
+    """The complete rows of the columns that ``sides`` read, and of ``others``.
+
+    ``others`` have a value for each row, under keys that end in "=". Those in ``labels`` may hold
+    anything, and keys or columns in ``unbounded`` may be infinite.
+    """
+    table = as_table(table)
+    available, index = dict.fromkeys(column_names(table)), index_of(table)
+    factors, variables = [], dict[str, Any]()
+    for side in sides:
+        for expression in side.expressions:
+            found = _row_variables(expression, side.scope, table, available)
+            factors.append(Factor.of(expression, side.scope, available | found))
+            variables |= found
+    columns = {
+        name: as_series(aligned(variables[name], index, name), name)
+        if name in variables
+        else get_column(table, name)
+        for name in dict.fromkeys(name for factor in factors for name in factor.columns)
+    }
+    # Before any row is dropped, or a lag would reach across the gap.
+    in_sequence = [factor for factor in factors if factor.expression.is_sequential]
+    columns |= {factor.expression.text: _in_sequence(factor, columns) for factor in in_sequence}
+    given = {
+        key: aligned(values, index, key) for key, values in others.items() if values is not None
+    }
+    rows = _complete(table, factors, columns, given, missing, labels, unbounded)
+    for key in given:
+        if rows[key].ndim != 1:
+            raise InputError(f"{key} must have one value for each row.")
+    return rows
+
+
+def read_new(table: Any, factors: Collection[Factor]) -> Rows:
+    """The columns of new rows that fitted ``factors`` read."""
+    table = as_table(table)
+    columns = {name: get_column(table, name) for factor in factors for name in factor.columns}
+    return _complete(table, factors, columns, {}, "raise", (), ())
+
+
+def _complete(
+    table: Any,
+    factors: Collection[Factor],
+    columns: dict[str, Any],
+    others: Mapping[str, object],
+    missing: str,
+    labels: Collection[str],
+    unbounded: Collection[str],
+) -> Rows:
+    lenient = [f for f in factors if f.expression.reads_gaps or f.expression.is_sequential]
+    gaps = {name for factor in lenient for name in factor.columns}
+    gaps -= {name for factor in factors if factor not in lenient for name in factor.columns}
+    mixed = [name for name, values in columns.items() if not is_plain(values)]
+    # A table has a number of rows even if none of its columns is read.
+    numbering = {} if columns else {"the table": np.broadcast_to(0, row_count(table))}
+    rows = complete_rows(
+        {**numbering, **columns, **others},
+        missing=missing,
+        labels={*labels, *mixed},
+        unbounded=unbounded,
+        gaps=gaps,
+    )
+    kept = {name: values for name, values in rows.columns.items() if name not in numbering}
+    return replace(rows, columns=kept | {name: typed(rows[name], name) for name in mixed})
+
+
+def _row_variables(
+    expression: Expression, scope: Scope, table: Any, available: Collection[Any]
+) -> dict[str, Any]:
+    """The caller's variables that have a value for each row, and so count as columns."""
+    if not scope.names:
+        return {}
+    columns = expression.sources(available, scope)
+    found = {}
+    for mention in expression.mentions:
+        if mention.role != "value" or mention in columns or mention.is_setting:
+            continue
+        values: Any = scope.names.get(mention.name)
+        is_vector = isinstance(values, list | tuple | range) or getattr(values, "ndim", None) == 1
+        is_vector |= type(values).__name__ in ("Series", "ChunkedArray")
+        if is_vector and (
+            expression.is_name or hasattr(values, "iloc") or len(values) == row_count(table)
+        ):
+            found[mention.name] = values
+    return found
+
+
+def _in_sequence(factor: Factor, columns: Mapping[str, Any]) -> Any:
+    read = {name: columns[name] for name in factor.columns}
+    rows = complete_rows(read, labels=read, gaps=read)
+    whole = {name: typed(values, name) for name, values in rows.columns.items()}
+    outcome, text = factor.outcome(whole, rows.size, learning=True), factor.expression.text
+    if not isinstance(outcome, Numbers):
+        return as_series(outcome.values.astype("category"), text)
+    if len(outcome.columns) != 1:
+        raise InputError(f"{text} must be one column. Compute its inner part as a column first.")
+    (values,) = outcome.columns.values()
+    return as_series(values, text)

@@ -1,0 +1,126 @@
+"""A formula's terms, and which columns each one gets. Formulaic decides both."""
+
+import re
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from functools import lru_cache
+from math import prod
+from typing import Any
+
+from rootn.models.formula.expression import QUOTED, Expression
+from rootn.runtime.errors import InputError, RootnError
+from rootn.runtime.limits import PARAMETERS
+
+Product = tuple[tuple[Expression, bool], ...]
+"""Factors whose columns are multiplied, each with whether its baseline is left out."""
+
+
+@dataclass(frozen=True)
+class Term:
+    """A product of factors and a number. The intercept has no factors."""
+
+    label: str
+    factors: tuple[Expression, ...]
+    multiplier: float = 1.0
+
+    @property
+    def is_offset(self) -> bool:
+        return any(factor.is_offset for factor in self.factors)
+
+
+@lru_cache(maxsize=256)
+def read_terms(text: str, name: str, response: bool) -> tuple[tuple[Term, ...], ...]:
+    """The terms of each side, in the order written."""
+    from formulaic import Formula
+
+    if re.search(r"(^|[~+(\s])\.($|[-+)\s])", QUOTED.sub("name", text)):
+        raise InputError(f"{name} must name each predictor; '.' does not stand for the rest.")
+    if re.match(r"\s*(cbind|Surv)\(.*~", text):
+        raise InputError(
+            "The response must be one column. Give a binomial's trials in trials=, and say which "
+            "times are censored with event=."
+        )
+    with as_input_error("The formula"):
+        parsed = Formula(_as_python(text), _ordering="none")
+        sides = [parsed.lhs, parsed.rhs] if hasattr(parsed, "lhs") else [parsed]
+        plain = all(type(side).__name__ == "SimpleFormula" and len(side) for side in sides)
+        if plain and len(sides) == 1 + response:
+            terms = tuple(tuple(map(_term, side)) for side in sides)
+            if not response or [len(term.factors) for term in terms[0]] == [1]:
+                return terms
+    raise InputError(f"{name} must have the form {example(response)!r}, not {text!r}.")
+
+
+def example(response: bool) -> str:
+    return "y ~ a + b" if response else "z1 + z2"
+
+
+def products(terms: Sequence[Term], spanning: Collection[Expression]) -> list[list[Product]]:
+    """For each term, the products that keep the matrix of full rank.
+
+    The columns of a factor in ``spanning`` sum to 1, unless its baseline is left out.
+    """
+    PARAMETERS.check(len(terms))
+    if not spanning:
+        return [[tuple((factor, False) for factor in term.factors)] for term in terms]
+    factors = list(dict.fromkeys(factor for term in terms for factor in term.factors))
+    pattern = tuple(tuple(map(factors.index, term.factors)) for term in terms)
+    chosen = _products_of_pattern(pattern, tuple(factor in spanning for factor in factors))
+    return [
+        [tuple((factors[place], reduced) for place, reduced in product) for product in term]
+        for term in chosen
+    ]
+
+
+@contextmanager
+def as_input_error(subject: str) -> Iterator[None]:
+    try:
+        yield
+    except (RootnError, MemoryError):
+        raise
+    except Exception as error:  # A formula is Python, and can fail as any code can.
+        cause = re.sub(r"\x1b\[[0-9;]*m", "", str(error).split("\n")[0])
+        raise InputError(f"{subject} cannot be used: {cause}") from error
+
+
+@lru_cache(maxsize=256)
+def _products_of_pattern(
+    pattern: tuple[tuple[int, ...], ...], spanning: tuple[bool, ...]
+) -> list[list[list[tuple[int, bool]]]]:
+    """Formulaic's choice rests on the pattern alone, so it is asked about a table of two rows."""
+    import pandas as pd
+    from formulaic import Formula
+
+    table = {
+        f"f{j}": pd.Categorical([0, 1]) if spans else [0, 1] for j, spans in enumerate(spanning)
+    }
+    labels = [":".join(f"f{j}" for j in term) or "1" for term in pattern]
+    matrix = Formula(labels).get_model_matrix(pd.DataFrame(table), context={}, output="numpy")
+    chosen = {
+        str(entry.term): [
+            [(int(part.factor.expr[1:]), part.reduced) for part in product.factors]
+            for product in entry.scoped_terms
+        ]
+        for entry in matrix.model_spec.structure
+    }
+    return [chosen[label] for label in labels]
+
+
+def _as_python(text: str) -> str:
+    """R's spellings in Python's. Formulaic would drop brackets that ``^`` as a power needs."""
+    parts = QUOTED.split(text)
+    for place in range(0, len(parts), 2):
+        code = re.sub(r"(?<![\w.])as\.factor\(", "factor(", parts[place]).replace("^", "**")
+        parts[place] = re.sub(r"(?<![\w.])(as|is)\.(\w+)\(", r"\1_\2(", code)
+    return "".join(parts)
+
+
+def _term(term: Any) -> Term:
+    kinds = [(factor.expr, factor.eval_method.value) for factor in term.factors]
+    factors = tuple(Expression(text, kind == "lookup") for text, kind in kinds if kind != "literal")
+    multiplier = prod((float(text) for text, kind in kinds if kind == "literal"), start=1.0)
+    read = Term(str(term), factors, multiplier)
+    if read.is_offset and len(factors) > 1:
+        raise InputError(f"An offset has no coefficient, so it cannot interact as in {term}.")
+    return read

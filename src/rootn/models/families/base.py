@@ -15,11 +15,8 @@ from rootn.models.families.quadrature import PROBABILITIES, Nodes
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 
-Theta = Sequence[Any]
-"""All of a family's parameters, in order, for standardised data.
-
-In a regression some are arrays with a value for each row, which broadcast against observations.
-"""
+Theta = Sequence[float]
+"""All of a family's parameters, in order, for standardised data."""
 Pools = list[list[Theta]]
 """Groups of starts. The search descends from the most promising of each group."""
 Formulas = tuple[Any, list[Any], list[Any]]

@@ -1,6 +1,6 @@
 """Functions of one law, applied where each row of a regression has a law of its own."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
 from typing import Any
 
@@ -9,7 +9,7 @@ import numpy as np
 from rootn.models.families.base import Theta
 from rootn.runtime.arrays import FloatArray
 
-OfLaws = Callable[[FloatArray, Theta], Any]
+OfLaws = Callable[[FloatArray, Sequence[Any]], Any]
 
 # So many values at a time stay in the processor's cache.
 _BLOCK = 2**16

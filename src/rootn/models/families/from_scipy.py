@@ -80,9 +80,10 @@ class ScipyFamily(NumericalFamily):
         if self.discrete:
             return [[(*shapes, 0.0) for shapes in combinations(choices, 300)]]
         locs, scales = _placements(points, held)
+        grid: Any = locs[:, None], scales[:, None]
         pool: list[Theta] = []
         for shapes in combinations(choices, 40):
-            heights = self.logpdf(points, (*shapes, locs[:, None], scales[:, None])) @ weights
+            heights = self.logpdf(points, (*shapes, *grid)) @ weights
             best = int(np.where(np.isfinite(heights), heights, -np.inf).argmax())
             pool.append((*shapes, locs[best], scales[best]))
         return [pool]
@@ -109,7 +110,7 @@ class ScipyFamily(NumericalFamily):
             start = minimize(cost, start, method="Nelder-Mead", tol=1e-9).x
         return [theta(start)]
 
-    def _split(self, theta: Theta) -> tuple[Theta, Any, Any]:
+    def _split(self, theta: Theta) -> tuple[Any, Any, Any]:
         return (theta[:-1], theta[-1], 1.0) if self.discrete else (theta[:-2], theta[-2], theta[-1])
 
     def _inside(self, z: FloatArray, shapes: Theta) -> BoolArray:

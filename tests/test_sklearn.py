@@ -25,8 +25,9 @@ def sample(n, d, seed=0):
     return X, X[:, 0] - X[:, 1:].sum(axis=1) + rng.normal(0, 0.3, n), rng
 
 
-def test_passes_scikit_learns_checks():
-    results = check_estimator(IsotonicRegressor(), on_skip=None)
+@pytest.mark.parametrize("options", [{}, {"increasing": "auto", "y_min": -50, "y_max": 500}])
+def test_passes_scikit_learns_checks(options):
+    results = check_estimator(IsotonicRegressor(**options), on_skip=None)
     assert sum(result["status"] == "passed" for result in results) > 40
 
 
@@ -35,6 +36,26 @@ def test_one_feature_matches_scikit_learn():
     X, w = X.round(2), rng.random(500)
     expected = IsotonicRegression().fit(X, y, sample_weight=w).predict(X)
     np.testing.assert_allclose(IsotonicRegressor().fit(X, y, w).predict(X), expected, atol=1e-12)
+
+
+@pytest.mark.parametrize("sign", [1, -1])
+def test_bounds_and_the_automatic_direction_match_scikit_learn(sign):
+    X, y, _ = sample(300, 1)
+    options = {"increasing": "auto", "y_min": -0.6, "y_max": 0.7}
+    ours, theirs = (
+        kind(**options).fit(X, sign * y) for kind in (IsotonicRegressor, IsotonicRegression)
+    )
+    assert ours.increasing_ == theirs.increasing_ == (sign > 0)
+    np.testing.assert_allclose(ours.predict(X), theirs.predict(X), atol=1e-12)
+
+
+def test_automatic_directions_allow_for_the_other_features():
+    # The second feature follows the first, so alone it seems to raise the response.
+    X, _, rng = sample(500, 3)
+    X[:, 1], X[:, 2] = X[:, 0] + X[:, 1] / 2, 7
+    y = 3 * X[:, 0] - X[:, 1] + rng.normal(0, 0.1, 500)
+    assert np.corrcoef(X[:, 1], y)[0, 1] > 0.5
+    assert IsotonicRegressor("auto").fit(X, y).increasing_.tolist() == [True, False, True]
 
 
 @pytest.mark.parametrize("d", [1, 2, 4])
@@ -50,8 +71,10 @@ def test_the_kept_rows_predict_as_all_rows_would(d):
 
 
 def test_the_model_is_far_smaller_than_its_data():
-    X, y, _ = sample(50_000, 1)
-    assert len(pickle.dumps(IsotonicRegressor().fit(X, y))) < X.nbytes / 20
+    X, y, _ = sample(500_000, 1)
+    model = IsotonicRegressor().fit(X, y)
+    assert len(stored := pickle.dumps(model)) < 50_000
+    assert (pickle.loads(stored).predict(X[:99]) == model.predict(X[:99])).all()
 
 
 def test_a_grid_search_in_a_pipeline_finds_the_directions():
@@ -69,6 +92,10 @@ def test_bad_input_is_refused():
         IsotonicRegressor([True]).fit(X, y)
     with pytest.raises(rn.InputError, match="sample_weight must not be negative: row 4"):
         IsotonicRegressor().fit(X, y, [1, 1, 1, 1, -1])
+    with pytest.raises(rn.InputError, match="y_min must not exceed y_max"):
+        IsotonicRegressor(y_min=1, y_max=0).fit(X, y)
+    with pytest.raises(rn.InputError, match="increasing must be one of 'auto'"):
+        IsotonicRegressor("up").fit(X, y)
     with pytest.raises(rn.InputError, match="NaN"):
         IsotonicRegressor().fit(X, y).predict([[0, np.nan]])
 

@@ -9,7 +9,6 @@ import pytest
 from scipy.optimize import isotonic_regression
 
 import rootn as rn
-from rootn.estimators.isotonic.quantiles import isotonic_quantile
 from tests.orders.oracle import KINDS, dominance, exact_projection, random_order
 
 
@@ -96,7 +95,7 @@ def test_its_quantiles_are_the_quantile_fits(d):
     order = rn.Order.points(X)
     law = rn.isotonic_distribution(order, y)
     for q in (0.1, 0.5, 2 / 3):
-        assert (law.predict(X, quantile=q) == isotonic_quantile(order, y, q).params).all()
+        assert (law.predict(X, quantile=q) == rn.isotonic(order, y, quantile=q).params).all()
 
 
 def test_units_do_not_matter():

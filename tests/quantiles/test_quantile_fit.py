@@ -9,13 +9,12 @@ import pytest
 from scipy import optimize, sparse, stats
 
 import rootn as rn
-from rootn.estimators.isotonic.quantiles import isotonic_quantile
 from rootn.estimators.isotonic.quantiles.binomial import exceeded_rarely
 from tests.orders.oracle import KINDS, dominance, random_order
 
 
 def fit_quantile(model, data, quantile, **options):
-    return isotonic_quantile(model, data, quantile, **options)
+    return rn.isotonic(model, data, quantile=quantile, **options)
 
 
 def pinball(residuals, q, w):

@@ -4,7 +4,6 @@ import pytest
 from matplotlib.patches import StepPatch
 
 import rootn as rn
-from rootn.estimators.isotonic.quantiles import isotonic_quantile
 
 RNG = np.random.default_rng(0)
 DOSE = np.repeat([1, 2, 4, 8, 16], 30)
@@ -16,7 +15,7 @@ def steps(ax):
 
 
 def test_the_plot_between_doses_is_the_prediction():
-    fit, between = isotonic_quantile("y ~ dose", TABLE, 0.5), [1.5, 3, 7, 13]
+    fit, between = rn.isotonic("y ~ dose", TABLE, quantile=0.5), [1.5, 3, 7, 13]
     drawn = steps(fit.plot())
     assert drawn["50% quantile"].edges.tolist() == [1, 2, 4, 8, 16]
     assert (drawn["50% quantile"].values == fit.predict(between)).all()
@@ -47,7 +46,7 @@ def test_a_map_is_the_prediction_on_its_grid():
     ],
 )
 def test_every_kind_of_order_draws(model, data, panels):
-    for result in (isotonic_quantile(model, data, 0.8), rn.isotonic_distribution(model, data)):
+    for result in (rn.isotonic(model, data, quantile=0.8), rn.isotonic_distribution(model, data)):
         axes = np.ravel(result.plot())
         axes[0].figure.draw_without_rendering()
         assert len(axes) == panels

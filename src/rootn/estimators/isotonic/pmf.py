@@ -9,6 +9,7 @@ from rootn.data.arrays import require_weights
 from rootn.data.options import check_choice
 from rootn.data.tables import per_row
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
+from rootn.estimators.isotonic.domain import Domain
 from rootn.estimators.isotonic.fit import IsotonicFit, project
 from rootn.estimators.isotonic.inputs import element_rows
 from rootn.estimators.isotonic.lattice.fit import LatticeFit, fit_lattice
@@ -83,7 +84,7 @@ def isotonic_pmf(
         nobs=int(events.sum()),
         _design=ObservedOrder(model, ones > 0),
         _sample=sample,
-        _response="probability",
+        domain=Domain(model, "probability"),
     )
 
 
@@ -100,8 +101,6 @@ class PmfFit(IsotonicFit):
 
         Points that are tied have the sum of their elements' probabilities.
         """
-        if self._surface is None:
-            return self.predict(points)
-        elements = self._surface.elements_at(self._surface.locate(points))
+        elements = self.domain.locate(points).elements
         masses = self.order.spread(self.order.pool(self.params.ravel()))
         return np.where(elements >= 0, masses[elements], 0.0)

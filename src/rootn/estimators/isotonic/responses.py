@@ -27,6 +27,11 @@ def check_combination(options: Mapping[str, object]) -> None:
         raise InputError(f"{laws[0]}= and {laws[1]}= are two models of the errors: give one.")
     if "weights" in given and {"trials", "exposure"} & given:
         raise InputError(f"weights= cannot go with {laws[0]}=, which already weights the rows.")
+    if "quantile" in given and laws:
+        raise InputError(
+            f"{laws[0]}= cannot go with quantile=, which takes each row as one independent "
+            "observation of the response."
+        )
     if {"counts", "cov"} <= given:
         raise InputError("counts= cannot go with cov=, which describes each row once.")
 

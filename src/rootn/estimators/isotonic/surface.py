@@ -36,6 +36,11 @@ class Surface:
 
     def elements_at(self, places: FloatArray) -> IntArray:
         """The element at each place, or -1."""
+        if len(self.predictors) == 1:
+            ranks, place = self.predictors[0].ranks, places[:, 0]
+            first = np.empty(len(self.predictors[0].levels), np.int64)
+            first[ranks[::-1]] = np.arange(len(ranks))[::-1]
+            return np.where(place % 1 == 0, first[place.astype(np.int64)], -1)
         known, new = (pd.MultiIndex.from_arrays(list(rows.T)) for rows in (self.places, places))
         first = np.flatnonzero(~known.duplicated())
         return np.asarray(np.append(first, -1)[known[first].get_indexer(new)])

@@ -18,7 +18,7 @@ _MOST_SPACED = 12
 
 
 def draw(fit: IsotonicFit, ax: Any, *, level: float = 0.95) -> Any:
-    level, surface = check_level(level), fit._surface
+    level, surface = check_level(level), fit.domain.surface
     if surface is None:
         return _elements(fit, canvas.panels(ax, size=(6.4, 4.0)).item(), level)
     if len(surface.predictors) == 1:
@@ -29,7 +29,7 @@ def draw(fit: IsotonicFit, ax: Any, *, level: float = 0.95) -> Any:
 
 def _quantity(fit: IsotonicFit) -> str:
     wording = {"binomial": "proportion of {}", "poisson": "rate of {}"}
-    return wording.get(fit._sample.family, "{}").format(fit._response)
+    return wording.get(fit._sample.family, "{}").format(fit.domain.response)
 
 
 def _curve(fit: IsotonicFit, predictor: OrderedPredictor, ax: Any, level: float) -> Any:
@@ -82,7 +82,7 @@ def _maps(fit: IsotonicFit, surface: Surface, ax: Any, level: float) -> Any:
     grid = np.meshgrid(*ranks[:4], indexing="ij")
     held = [np.full(grid[0].size, middle[0]) for middle in ranks[4:]]
     places = np.column_stack([axis.ravel() for axis in grid] + held).astype(np.float64)
-    fitted = fit._predict_at(surface, places).reshape(grid[0].shape)
+    fitted = fit.estimates_at(fit.domain.at_places(places)).reshape(grid[0].shape)
     elements = surface.elements_at(places).reshape(fitted.shape)
     empty = (elements < 0) | ~fit._design.observed[elements]
     titles = [_facet_titles(*pair) for pair in zip(predictors[2:], ranks[2:], strict=True)]
@@ -91,7 +91,7 @@ def _maps(fit: IsotonicFit, surface: Surface, ax: Any, level: float) -> Any:
     elif lone and len(predictors) == 2:
         layers, across, down = fitted[None, None], [""], [""]
     else:
-        limits = fit._limits_at(surface, places, level).reshape(*fitted.shape, 2)
+        limits = fit.limits_at(fit.domain.at_places(places), level).reshape(*fitted.shape, 2)
         layers, names = np.stack([limits[..., 0], fitted, limits[..., 1]]), parts.layer_names(level)
         if len(predictors) == 2:
             layers, across, down = layers[None], names, [""]

@@ -6,8 +6,8 @@ from typing import Any, Self
 import numpy as np
 
 from rootn.data.options import check_level
+from rootn.estimators.isotonic.domain import Domain, NewRows
 from rootn.estimators.isotonic.quantiles import QuantileFit
-from rootn.estimators.isotonic.quantiles.domain import Domain, NewRows
 from rootn.estimators.isotonic.quantiles.ranked import RankedRows
 from rootn.report.plots import canvas
 from rootn.report.plots import isotonic_parts as parts

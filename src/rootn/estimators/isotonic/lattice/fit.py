@@ -21,6 +21,7 @@ from rootn.estimators.isotonic.blocks.limits import (
     warn_if_crossed,
 )
 from rootn.estimators.isotonic.blocks.pivots import Share
+from rootn.estimators.isotonic.domain import Domain
 from rootn.estimators.isotonic.fit import IsotonicFit, project, refuse_contamination
 from rootn.estimators.isotonic.lattice.boxes import LatticeBoxes
 from rootn.estimators.isotonic.lattice.points import LatticeSample, coordinates, tabulate
@@ -206,7 +207,11 @@ class LatticeFit(Fit):
         design = ObservedOrder(Order.grid(shape, False), ones > 0)
         params = project(design.order, sample)
         return IsotonicFit(
-            params=params, nobs=self.nobs, _design=design, _sample=sample, _response=""
+            params=params,
+            nobs=self.nobs,
+            _design=design,
+            _sample=sample,
+            domain=Domain(design.order, "probability"),
         )
 
     def _columns(self, rows: IntArray | None) -> dict[str, Any]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from rootn.data.arrays import as_floats, as_numbers, refuse
 from rootn.data.tables import per_row
-from rootn.estimators.isotonic.quantiles.domain import Domain, NewRows
+from rootn.estimators.isotonic.domain import Domain, NewRows
 from rootn.estimators.isotonic.quantiles.jumps import Jumps, jumps_in
 from rootn.estimators.isotonic.quantiles.mixtures import Mixtures
 from rootn.estimators.isotonic.quantiles.ranked import RankedRows, read_ranked

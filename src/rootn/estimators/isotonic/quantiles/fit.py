@@ -1,61 +1,33 @@
 """A quantile that is monotone in the predictors."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, ClassVar
 
 import numpy as np
-import pandas as pd
 
 from rootn.data.options import check_level, check_number
 from rootn.estimators.isotonic.blocks.limits import containing, warn_if_crossed
-from rootn.estimators.isotonic.quantiles.domain import Domain, NewRows
+from rootn.estimators.isotonic.domain import NewRows
+from rootn.estimators.isotonic.monotone import MonotoneFit
 from rootn.estimators.isotonic.quantiles.limits import order_statistic_limits
-from rootn.estimators.isotonic.quantiles.ranked import RankedRows, read_ranked
+from rootn.estimators.isotonic.quantiles.ranked import RankedRows, rank_rows
 from rootn.estimators.isotonic.quantiles.solve import lowest_minimiser
+from rootn.estimators.isotonic.reading import LocatedRows
 from rootn.inference.display import Description
 from rootn.inference.fit import Contamination, Fit, Replica
-from rootn.models.orders import Order
 from rootn.models.orders.grouping import dense_ranks
-from rootn.runtime.arrays import FloatArray, IntArray, read_only
+from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import QUANTILE_DRAWS
 
 
-def isotonic_quantile(
-    model: str | Order,
-    data: object,
-    quantile: object,
-    *,
-    weights: object = None,
-    counts: object = None,
-    decreasing: str | Sequence[str] | None = None,
-    categories: Mapping[str, Sequence[object]] | None = None,
-    column: str | None = None,
-    missing: str = "raise",
-    **for_means: object,
-) -> "QuantileFit":
-    """`rootn.isotonic` with ``quantile=``. Its other options, ``for_means``, must be None."""
+def fit_quantile(located: LocatedRows, quantile: object) -> "QuantileFit":
+    """`rootn.isotonic` with ``quantile=``."""
     probability = check_number(quantile, "quantile")
     if not 0 < probability < 1:
         raise InputError(f"quantile must lie between 0 and 1, such as 0.9, not {probability:g}.")
-    for name, value in for_means.items():
-        if value is not None:
-            raise InputError(
-                f"{name}= cannot go with quantile=, which takes each row as one independent "
-                "observation of the response."
-            )
-    read = read_ranked(
-        model,
-        data,
-        weights=weights,
-        counts=counts,
-        decreasing=decreasing,
-        categories=categories,
-        column=column,
-        missing=missing,
-    )
+    read = rank_rows(located)
     return QuantileFit(
         params=lowest_minimiser(read.domain.order, read.rows, probability),
         nobs=read.nobs,
@@ -67,32 +39,21 @@ def isotonic_quantile(
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class QuantileFit(Fit):
+class QuantileFit(MonotoneFit):
     """The monotone function with the least pinball loss. See `rootn.isotonic`."""
 
     quantile: float
-    domain: Domain
     rows: RankedRows
 
     _plots: ClassVar[str] = "isotonic_quantile"
-
-    @property
-    def order(self) -> Order:
-        """The order on the elements of ``params``."""
-        return self.domain.order
-
-    @cached_property
-    def names(self) -> Sequence[str]:
-        return tuple(self._columns(None)["term"])
 
     @property
     def interval_methods(self) -> tuple[str, ...]:
         return ("block",)
 
     @property
-    def level_sets(self) -> IntArray:
-        """A label for each value of ``params``: equal for the elements that the fit pooled."""
-        return read_only(self.order.level_sets(self.params))
+    def element_weights(self) -> FloatArray:
+        return self.rows.totals(self.order.size)
 
     @property
     def loss(self) -> float:
@@ -111,30 +72,6 @@ class QuantileFit(Fit):
         band = np.stack([order.max_below(limits[:, 0]), order.min_above(limits[:, 1])], axis=1)
         return containing(band, self.params.ravel()).reshape(*self.params.shape, 2)
 
-    def predict(self, new: object) -> FloatArray:
-        """The quantile at new rows: a table of the predictors, or an array with a column for each.
-
-        It is the midpoint of the largest fitted value at or below the row and the smallest at or
-        above; a missing side takes the fit's minimum or maximum.
-        """
-        return self.estimates_at(self.domain.locate(new))
-
-    def predict_interval(self, new: object, *, level: float = 0.95) -> FloatArray:
-        """(rows, 2) confidence limits for the true quantile at new rows, given as to `predict`.
-
-        A limit is infinite where too few observations lie on that side of the row.
-        """
-        return self.limits_at(self.domain.locate(new), check_level(level))
-
-    def estimates_at(self, new: NewRows) -> FloatArray:
-        """`predict`, at rows that ``domain`` has located."""
-        fitted, surface, between = self.params.ravel(), self.domain.surface, new.elements < 0
-        estimates = fitted[new.elements]
-        if surface is not None and between.any():
-            places = list(new.places[between].T.copy())
-            estimates[between] = surface.envelope.midpoint(fitted, places)
-        return estimates
-
     def limits_at(self, new: NewRows, level: float) -> FloatArray:
         """`predict_interval`, at rows that ``domain`` has located."""
         return containing(self._block_limits(new, (1 - level) / 2), self.estimates_at(new))
@@ -152,13 +89,6 @@ class QuantileFit(Fit):
     ) -> FloatArray:
         self._refuse_unknown(options, method)
         return self.limits_at(self.domain.at_elements(rows), level)
-
-    def _columns(self, rows: IntArray | None) -> dict[str, Any]:
-        chosen = np.arange(self.params.size) if rows is None else rows
-        return {**self.domain.columns(chosen, "f"), "estimate": self.params.ravel()[chosen]}
-
-    def _shown(self, table: pd.DataFrame) -> pd.DataFrame:
-        return table if self.domain.formula is None else table.drop(columns="term")
 
     def _outline(self) -> Description:
         facts = [("Quantile", f"{self.quantile:.15g}"), *self.domain.facts()]

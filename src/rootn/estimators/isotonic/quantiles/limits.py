@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
+from rootn.estimators.isotonic.domain import Domain, NewRows
 from rootn.estimators.isotonic.quantiles.blocks import cell_rows
-from rootn.estimators.isotonic.quantiles.domain import Domain, NewRows
 from rootn.estimators.isotonic.quantiles.ranked import RankedRows
 from rootn.estimators.isotonic.quantiles.runs import Runs
 from rootn.estimators.isotonic.quantiles.successors import Successors, along_edges, among_points

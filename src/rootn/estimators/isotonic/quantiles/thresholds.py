@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from rootn.estimators.isotonic.domain import Domain
 from rootn.estimators.isotonic.quantiles.chain_sweep import sweep_chain
-from rootn.estimators.isotonic.quantiles.domain import Domain
 from rootn.estimators.isotonic.quantiles.jumps import Jumps, batches, jumps_in
 from rootn.estimators.isotonic.quantiles.ranked import RankedRows
 from rootn.models.orders import Order, group_rows

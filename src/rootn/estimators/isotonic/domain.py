@@ -58,6 +58,13 @@ class Domain:
         axes = enumerate(zip(columns, order.increasing, strict=True))
         return Surface(tuple(OrderedPredictor(f"{word} {k}", *axis) for k, axis in axes), False)
 
+    @property
+    def only_predictor(self) -> OrderedPredictor | None:
+        """The predictor, if there is just one. That of a chain is the index."""
+        if self.order.dimension != 1 or self.surface is None:
+            return None
+        return self.surface.predictors[0]
+
     def locate(self, new: object) -> NewRows:
         """The user's rows: predictors, indices of a grid, or the numbers of a graph's elements."""
         if self.surface is not None:

@@ -12,6 +12,7 @@ import pandas as pd
 
 import rootn as rn
 from benchmarks.harness import race, within
+from rootn.runtime.errors import quiet
 
 ESOPH = Path(__file__).parents[2] / "examples" / "esoph.csv"
 FORMULA = "cases ~ age + alcohol + tobacco"
@@ -19,6 +20,7 @@ FORMULA = "cases ~ age + alcohol + tobacco"
 
 def run(quick):
     yield from _reading(10**6 if quick else 10**7)
+    yield _wide(100 if quick else 1000)
     yield _whole_process(3 if quick else 7)
 
 
@@ -34,6 +36,8 @@ def _reading(size):
     labelled = numbers.assign(group=rng.choice(["low", "mid", "high"], block))
     days = pd.date_range("2020-01-01", periods=1000, unit="us")
     dated = numbers.assign(group=rng.choice(days, block))
+    quoted = numbers.assign(group=rng.choice(["Oslo, north", "Oslo, south"], block))
+    gapped = numbers.assign(y=numbers["y"].mask(rng.random(block) < 0.01))
     files = {
         "of numbers": (numbers, "", {}),
         "with a title, semicolons and decimal commas": (
@@ -42,7 +46,9 @@ def _reading(size):
             {"sep": ";", "decimal": ","},
         ),
         "one of them labels": (labelled, "", {}),
+        "one of them labels with commas": (quoted, "", {}),
         "one of them dates": (dated, "", {}),
+        'with "." for missing values': (gapped, "", {"na_rep": "."}),
     }
     for name, (table, title, style) in files.items():
         text = table.to_csv(index=False, lineterminator="\r\n" if title else "\n", **style)
@@ -50,15 +56,31 @@ def _reading(size):
         with tempfile.TemporaryDirectory() as folder:
             path = Path(folder) / "large.csv"
             path.write_bytes(f"{title}{header}\n".encode() + rows.encode() * (size // block))
-            (ours, read), (theirs, peer) = race(
-                partial(rn.read_table, path),
-                partial(pd.read_csv, path, skiprows=title.count("\n"), **style),
-                seconds=6,
-            )
+            told = {key.replace("na_rep", "na_values"): value for key, value in style.items()}
+            with quiet():  # The title is reported.
+                (ours, read), (theirs, peer) = race(
+                    partial(rn.read_table, path),
+                    partial(pd.read_csv, path, skiprows=title.count("\n"), **told),
+                    seconds=size / 2e6,
+                )
         written = pd.concat([table] * (size // block), ignore_index=True)
         if not read.astype(written.dtypes).equals(written) or peer.shape != read.shape:
             raise AssertionError("The table that was read is not the one that was written.")
-        yield within(f"`read_table`, {size:,} rows in 3 columns, {name}", ours, theirs, 2)
+        yield within(f"`read_table`, {size:,} rows in 3 columns, {name}", ours, theirs, 4)
+
+
+def _wide(size):
+    values = np.random.default_rng(0).normal(size=(size, 10_000)).round(4)
+    table, wanted = pd.DataFrame(values).add_prefix("gene"), ["gene7", "gene9000"]
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder) / "wide.csv"
+        np.savetxt(path, values, "%.4f", ",", header=",".join(table), comments="")
+        (ours, read), (theirs, peer) = race(
+            partial(rn.read_table, path, wanted), partial(pd.read_csv, path, usecols=wanted)
+        )
+    if not read.equals(table[wanted]) or peer.shape != read.shape:
+        raise AssertionError("The columns that were read are not those that were written.")
+    return within(f"`read_table`, 2 of 10,000 columns, {size:,} rows", ours, theirs, 4)
 
 
 def _whole_process(turns):

@@ -1,9 +1,12 @@
 """Workbooks and Parquet."""
 
+import re
 import sys
+import zipfile
 from datetime import date, datetime
 from decimal import Decimal
 
+import numpy as np
 import openpyxl
 import pandas as pd
 import pyarrow as pa
@@ -11,6 +14,8 @@ import pyarrow.parquet as pq
 import pytest
 
 import rootn as rn
+
+pytestmark = pytest.mark.filterwarnings("ignore:Left out:rootn.FitWarning")
 
 ROWS = [["Day", "Group", "Level"], [date(2024, 1, 31), "a", 0.1], [date(2024, 2, 1), "b", 2]]
 EXPECTED = {
@@ -22,13 +27,15 @@ EXPECTED = {
 
 @pytest.fixture
 def workbook(tmp_path):
-    def save(**sheets):
+    def save(merged=(), **sheets):
         book = openpyxl.Workbook()
         book.remove(book.active)
         for name, rows in sheets.items():
             sheet = book.create_sheet(name)
             for row in rows:
                 sheet.append(row)
+            for cells in merged:
+                sheet.merge_cells(cells)
         book.save(tmp_path / "book.xlsx")
         return tmp_path / "book.xlsx"
 
@@ -71,6 +78,76 @@ def test_a_stray_word_is_named_by_the_row_of_the_sheet(workbook):
 def test_an_error_cell_is_not_taken_as_blank(workbook):
     with pytest.raises(rn.InputError, match=r"'#DIV/0!' in data row 2"):
         rn.read_table(workbook(Data=[["x"], [1], ["#DIV/0!"], [2]]))
+
+
+def test_an_error_cell_is_no_label(workbook):
+    table = rn.read_table(workbook(Data=[["g", "y"], ["a", 1], ["#REF!", 2], ["b", 2]]))
+    assert table["g"].isna().tolist() == [False, True, False]
+
+
+def test_a_merged_cell_covers_its_rows(workbook):
+    rows = [["g", "dose", "Outcome"], [None, None, "y", "z"]]
+    rows += [["a", 5, 1, 2], [None, None, 2, 3], ["b", None, 5, 1], [None, 9, 6, 1]]
+    rows += [[], ["Source: the county register"]]
+    path = workbook(["A1:A2", "B1:B2", "C1:D1", "A3:A4", "A5:A6", "B3:B5", "A8:D9"], Data=rows)
+    expected = {"g": list("aabb"), "dose": [5, 5, 5, 9], "y": [1, 2, 5, 6], "z": [2, 3, 1, 1]}
+    assert rn.read_table(path, list(expected)).to_dict("list") == expected
+    assert rn.read_table(path).to_dict("list") == expected
+
+
+def rewritten(path, pattern, replacement):
+    with zipfile.ZipFile(path) as archive:
+        parts = {name: archive.read(name) for name in archive.namelist()}
+    with zipfile.ZipFile(path, "w") as archive:
+        for name, part in parts.items():
+            archive.writestr(name, re.sub(pattern, replacement, part))
+    return path
+
+
+FORMULAS = [["y"], [1.5], ["=A2*2"], [4], ["=A4*2"]]
+EMPTY_VALUE = rb"<v ?/>|<v></v>"
+
+
+@pytest.mark.parametrize("saved", [b"<v/>", b"<v></v>", b"", b"<v>0</v>"])
+def test_a_formula_without_a_saved_value_is_missing(workbook, saved):
+    """Libraries that compute nothing write each of these."""
+    path = rewritten(workbook(Notes=[["=1+1"]], Data=FORMULAS), EMPTY_VALUE, saved)
+    with pytest.warns(rn.FitWarning, match="without a value .*: 2, .* 'y', row 3 of the sheet"):
+        np.testing.assert_array_equal(rn.read_table(path, ["y"])["y"], [1.5, np.nan, 4, np.nan])
+
+
+def test_a_formula_gives_its_saved_value(workbook):
+    path = rewritten(workbook(Data=FORMULAS), EMPTY_VALUE, b"<v>3</v>")
+    assert rn.read_table(path)["y"].tolist() == [1.5, 3, 4, 3]
+    rewritten(rewritten(path, b"<v>3</v>", b"<v>0</v>"), b'fullCalcOnLoad="1"', b"")
+    assert rn.read_table(path)["y"].tolist() == [1.5, 0, 4, 0]
+
+
+def test_formulas_in_other_columns_do_not_matter(workbook):
+    path = workbook(Data=[["x", "y"], [1, "=A2"], [4, "=A3"]])
+    assert rn.read_table(path, ["x"])["x"].tolist() == [1, 4]
+
+
+@pytest.mark.parametrize("part", [b"xl/workbook.xml", b"xl/styles.xml", b"xl/worksheets/sheet1"])
+def test_an_archive_whose_two_lists_give_different_times(workbook, part):
+    path = workbook(Data=ROWS)
+    content = bytearray(path.read_bytes())
+    content[content.index(part) - 20] ^= 1
+    path.write_bytes(content)
+    assert rn.read_table(path, list(EXPECTED)).to_dict("list") == EXPECTED
+
+
+def test_a_workbook_damaged_anywhere_is_read_rightly_or_refused(workbook):
+    path = workbook(Data=ROWS)
+    whole, refused = path.read_bytes(), 0
+    places = range(4, len(whole), 23)
+    for place in places:
+        path.write_bytes(whole[:place] + bytes([whole[place] ^ 0x11]) + whole[place + 1 :])
+        try:
+            assert rn.read_table(path, list(EXPECTED)).to_dict("list") == EXPECTED
+        except rn.InputError:
+            refused += 1
+    assert 0 < refused < len(places)
 
 
 def test_a_far_off_cell_is_refused_before_loading(tmp_path):

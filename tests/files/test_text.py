@@ -11,6 +11,8 @@ from hypothesis import strategies as st
 
 import rootn as rn
 
+pytestmark = pytest.mark.filterwarnings("ignore:Left out:rootn.FitWarning")
+
 CLEAN = "dose,group,level\n1,low,1234.5\n2,café,-0.25\n3,low,12.75\n5,high,3\n"
 EXPECTED = {
     "dose": [1, 2, 3, 5],
@@ -67,6 +69,11 @@ SAME = {
     "trailing separators": CLEAN.replace("\n", ",\n"),
     "trailing separators below the header": f"{HEADER}\n" + BODY.replace("\n", ",\n"),
     "empty first column": "," + CLEAN.replace("\n", "\n,"),
+    "code fence": f"```csv\n{CLEAN}```\n",
+    "Markdown table": "|"
+    + f"{HEADER}\n:---,---,---:\n{BODY}".strip().replace(",", " | ").replace("\n", "|\n|")
+    + "|",
+    "a million empty rows": CLEAN + ",,\n" * 10**6,
     "total among numbers": CLEAN + "Total,,1250\n",
     "total among labels": CLEAN + ",TOTAL,1250\n",
     "total and mean": CLEAN + "\nSum:,,1250\nMean,,312.5\n",
@@ -89,6 +96,8 @@ def test_reads_as_the_clean_file(content, columns):
         "Port Pirie, annual maxima\nlevel\n4,03\n3,5\n4,0\n",
         "Sea levels\n\nlevel\n(m)\n4.03\n3.5\n4\n",
         "level\n4.03\n3.5\n4\nTotal\n",
+        "```csv\nlevel\n4.03\n3.5\n4\n```\n",
+        "Note: in metres\nlevel\n4.03\n3.5\n4\n",
     ],
 )
 def test_single_column(content):
@@ -125,6 +134,9 @@ def test_single_column(content):
         ("x\n1\n2\n3\n", {}, {"x": [1, 2, 3]}),
         ("x\n1\n2\n3\n4\n5\n15\n", {"totals": True}, {"x": [1, 2, 3, 4, 5]}),
         ("x\n1\n2\n3\n4\n5\n15\n", {"totals": False}, {"x": [1, 2, 3, 4, 5, 15]}),
+        ("x,y\na\u00a0b,1\na b,2\n", {}, {"x": ["a b", "a b"], "y": [1, 2]}),
+        ('"x",y\n1,2\n'.encode("utf-8-sig"), {"encoding": "utf-8"}, {"x": [1], "y": [2]}),
+        ("é\n1\n".encode("utf-16-be"), {"encoding": "utf-16-be"}, {"é": [1]}),
         ("возраст\n1\n".encode("cp1251"), {"encoding": "cp1251"}, {"возраст": [1]}),
     ],
 )
@@ -150,6 +162,71 @@ def test_missing_values_keep_their_rows():
     np.testing.assert_array_equal(table["y"], [np.nan] * 4 + [2.5])
     np.testing.assert_array_equal(read("x\nNA\n2\n")["x"], [np.nan, 2])
     np.testing.assert_array_equal(read('x\n""\n2\n\n""\r\n3\n')["x"], [np.nan, 2, np.nan, 3])
+
+
+@pytest.mark.parametrize("gap", ["-", "--", "---", "—", ".", "..", "?", "n.a.", "missing", r"\N"])
+@pytest.mark.parametrize("row", [0, 1, 3])
+def test_a_gap_is_missing_in_any_row(gap, row):
+    expected = np.array([1.5, 2, 7, 4])
+    cells = [gap if at == row else value for at, value in enumerate(expected)]
+    expected[row] = np.nan
+    files = [
+        "y\n{}\n{}\n{}\n{}\n",
+        "sex,y\nm,{}\nf,{}\nm,{}\nf,{}\n",
+        "x,y\n{0},{0}\n{1},{1}\n{2},{2}\n{3},{3}\n",
+    ]
+    for content in files:
+        if (gap, row) != ("---", 0) or "sex" in content:  # That is a rule below the header.
+            np.testing.assert_array_equal(read(content.format(*cells))["y"], expected)
+
+
+def test_a_gap_among_truth_values():
+    np.testing.assert_array_equal(read("x,y\nTRUE,1\n-,2\nFALSE,5\n")["x"], [1, np.nan, 0])
+
+
+@pytest.mark.parametrize("error", ["#REF!", "#NAME?", "#VALUE!", "#WERT!", "Err:502"])
+def test_a_spreadsheets_error_is_neither_a_label_nor_a_number(error):
+    content = f"g,y\na,1\n{error},2\nb,5\n"
+    assert read(content)["g"].isna().tolist() == [False, True, False]
+    assert read(content, text="g")["g"][1] == error
+    with pytest.raises(rn.InputError, match=r"line 3.*not a number"):
+        read(f"g,y\na,1\nb,{error}\nc,{error}\n")
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "ascii", "cp932"])
+def test_a_named_encoding_is_the_only_one_tried(encoding):
+    with pytest.raises(rn.InputError, match=f"Line 3 is not text in encoding='{encoding}'"):
+        read(
+            "town,y\nOslo,1\nТверья,2\n".encode("cp1251").replace(b"\xff", b"\x81"),
+            encoding=encoding,
+        )
+
+
+def test_an_installed_detector_of_encodings_changes_nothing(monkeypatch):
+    monkeypatch.setattr("bs4.dammit._chardet_dammit", lambda content: "cp932")
+    assert values(CLEAN.encode("cp1252")) == EXPECTED
+    japanese = "town,y\n東京、港,1\n".encode("cp932")
+    with pytest.raises(rn.InputError, match="name its encoding"):
+        read(japanese)
+    assert values(japanese, encoding="cp932")["town"] == ["東京、港"]
+
+
+def test_text_that_is_already_decoded_is_not_decoded_again():
+    assert list(rn.read_table(io.StringIO("возраст\n1\n"), encoding="cp1251")) == ["возраст"]
+
+
+@pytest.mark.parametrize("separator", [",", ";", "\t", " "])
+@pytest.mark.parametrize("quote", ["", '"'])
+def test_a_wide_file(separator, quote):
+    width = 30_000
+    rows = [[f"{quote}c{at}{quote}" for at in range(width)], range(width), range(1, width + 1)]
+    content = "Title; a, b\n\n" + "".join(separator.join(map(str, row)) + "\n" for row in rows)
+    assert values(content, "c1", "C29999") == {"c1": [1, 2], "C29999": [29999, 30000]}
+
+
+def test_more_blank_rows_than_are_parsed_at_once(monkeypatch):
+    monkeypatch.setattr("rootn.data.files.delimited._CELLS_AT_ONCE", 1)
+    assert values("x\n1\n" + "\n" * 3000 + "2\n") == {"x": [1, 2]}
 
 
 def test_wanted_columns_take_the_names_asked_for_and_others_do_not_matter():
@@ -254,14 +331,14 @@ def test_evidence_far_below_the_head_counts():
             read(rows + last)
 
 
-def test_blocks_of_different_kinds_are_joined():
-    size = 450_000  # Rows that fill more than a block.
+def test_pieces_of_different_kinds_are_joined():
+    size = 150_000  # More rows than are parsed at once.
     table = read("x,y\n" + "1000000,NA\n" * size + "2000.5,300\n" * size + "-,4\n", totals=False)
     np.testing.assert_array_equal(table["x"], np.repeat([1e6, 2000.5, np.nan], [size, size, 1]))
     np.testing.assert_array_equal(table["y"], np.repeat([np.nan, 300, 4], [size, size, 1]))
 
 
-def test_a_block_never_ends_within_quotes():
+def test_labels_with_line_breaks():
     label = "a" * 1000 + "\nb"
     table = read("x,y\n" + f'"{label}",1\n' * 9000)
     assert table.value_counts().to_dict() == {(label, 1): 9000}
@@ -304,6 +381,25 @@ def test_round_trip(rows, style, title):
     table = pd.DataFrame([(0.5, 0.25), *rows], columns=["x", "y"])
     content = title + table.to_csv(index=False, sep=style[0], decimal=style[1])
     assert values(content, totals=False) == table.to_dict("list")
+
+
+@settings(max_examples=150)
+@given(
+    labels=st.lists(
+        st.text('ab,"\n ', max_size=5).filter(lambda text: text.count(",") < 2).map("p{}q".format),
+        min_size=1,
+        max_size=6,
+    ),
+    inches=st.booleans(),
+)
+def test_quoted_cells_and_their_lines(labels, inches):
+    """A mark for inches is no quotation mark, so that counting those would go wrong."""
+    table = pd.DataFrame({"g": labels, "y": 1, "z": 2.5})
+    content = table.to_csv(index=False) + '5" pipe,1,2.5\n' * inches
+    assert values(content, text="g")["g"] == labels + ['5" pipe'] * inches
+    line = content.count("\n") + 1
+    with pytest.raises(rn.InputError, match=f"line {line}, .*ragged: it has 2 cells"):
+        read(content + '"a,b",1\nc,1,2\n', text="g")
 
 
 PIECES = [

@@ -2,7 +2,7 @@
 
 import unicodedata
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any
 
@@ -10,17 +10,18 @@ import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
 
+from rootn.data.files.omissions import SUMMARIES, Omission
 from rootn.runtime.arrays import BoolArray, IntArray
 from rootn.runtime.errors import InputError
 
 MISSING = frozenset({"", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>"})
-_INVISIBLE = dict.fromkeys(map(ord, "\ufeff\u200b\u200e\u200f"))
+_UNSEEN = str.maketrans("\u00a0\u202f", "  ", "\ufeff\u200b\u200e\u200f")
 
 
 def clean(text: str) -> str:
     """Text without the differences that nobody can see."""
     if not text.isascii():
-        text = unicodedata.normalize("NFC", text).translate(_INVISIBLE)
+        text = unicodedata.normalize("NFC", text).translate(_UNSEEN)
     return text.strip()
 
 
@@ -36,14 +37,14 @@ def quoted(text: str) -> str:
 class Places:
     """The line of the file, or the row of the sheet, that each data row came from."""
 
-    lines: IntArray | range | None
+    lines: IntArray | None
     wording: str = "line {}"
 
     def name(self, row: int) -> str:
         line = "" if self.lines is None else f" ({self.wording.format(self.lines[row])})"
         return f"data row {row + 1}{line}"
 
-    def take(self, rows: slice) -> "Places":
+    def take(self, rows: slice | BoolArray) -> "Places":
         return Places(None if self.lines is None else self.lines[rows], self.wording)
 
 
@@ -66,9 +67,25 @@ class Cells:
         """From the results of ``pandas.factorize``. Texts that clean alike become one."""
         given = list(map(str, distinct.tolist()))
         cleaned = list(map(str.strip if "".join(given).isascii() else clean, given))
+        numbers = np.broadcast_to(np.nan, codes.shape)
+        if cleaned == given and MISSING.isdisjoint(given):
+            return cls(numbers, codes.astype(np.int32), given)
         merged, texts = pd.factorize(np.array([*MISSING, *cleaned], dtype=object))
         merged, texts = (merged[len(MISSING) :] - len(MISSING)).clip(-1), texts[len(MISSING) :]
-        return cls(np.broadcast_to(np.nan, codes.shape), _recoded(codes, merged), texts.tolist())
+        return cls(numbers, _recoded(codes, merged), texts.tolist())
+
+    @classmethod
+    def joined(cls, pieces: Sequence["Cells"]) -> "Cells":
+        """The pieces of a column, one below the other."""
+        if not any(piece.texts for piece in pieces):
+            return cls.of_numbers(np.concatenate([piece.numbers for piece in pieces]))
+        listed = [text for piece in pieces for text in piece.texts]
+        merged, texts = pd.factorize(np.array(listed, dtype=object))
+        recodings = np.split(merged, np.cumsum([len(piece.texts) for piece in pieces]))
+        codes = np.concatenate(list(map(_recoded, (piece.codes for piece in pieces), recodings)))
+        if any(piece.has_numbers for piece in pieces):
+            return cls(np.concatenate([piece.numbers for piece in pieces]), codes, texts.tolist())
+        return cls(np.broadcast_to(np.nan, codes.shape), codes, texts.tolist())
 
     def take(self, rows: slice | BoolArray) -> "Cells":
         taken = Cells(self.numbers[rows], self.codes[rows], self.texts)
@@ -103,45 +120,6 @@ class Cells:
     def shown(self, row: int) -> str:
         code = self.codes[row]
         return self.texts[code] if code >= 0 else spell(self.numbers[row].item())
-
-
-class Gatherer:
-    """Joins the pieces of a column as they come, so that their memory is used again."""
-
-    def __init__(self, most_rows: int) -> None:
-        self._most_rows, self._size = most_rows, 0
-        self._numbers: NDArray[Any] | None = None
-        self._texts: list[tuple[slice, Cells]] = []
-
-    def add(self, piece: Cells) -> None:
-        rows = slice(self._size, self._size + len(piece.numbers))
-        self._size = rows.stop
-        if piece.texts:
-            self._texts.append((rows, piece))
-        if self._numbers is None:
-            if not piece.has_numbers:
-                return
-            self._numbers = (
-                np.full(self._most_rows, np.nan)
-                if rows.start
-                else np.empty(self._most_rows, piece.numbers.dtype)
-            )
-        common = np.result_type(self._numbers, piece.numbers)
-        self._numbers = self._numbers.astype(common, copy=False)
-        self._numbers[rows] = piece.numbers
-
-    def cells(self) -> Cells:
-        size = self._size
-        numbers = np.broadcast_to(np.nan, size) if self._numbers is None else self._numbers[:size]
-        if not self._texts:
-            return Cells.of_numbers(numbers if numbers.strides[0] else numbers.copy())
-        listed = [np.array(piece.texts, dtype=object) for _, piece in self._texts]
-        merged, texts = pd.factorize(np.concatenate(listed))
-        codes = np.full(size, -1, np.int32)
-        for rows, piece in self._texts:
-            codes[rows] = _recoded(piece.codes, merged[: len(piece.texts)])
-            merged = merged[len(piece.texts) :]
-        return Cells(numbers, codes, texts.tolist())
 
 
 def _recoded(codes: NDArray[Any], new: ArrayLike) -> NDArray[np.int32]:
@@ -187,10 +165,29 @@ class Grid:
 
     names: list[str]
     """Empty for a column that has no name."""
-    columns: list[Cells]
+    columns: dict[int, Cells]
+    """Those that were read, by their index."""
     places: Places
     marks: Marks
+    omissions: tuple[Omission, ...]
 
-    def take(self, rows: slice) -> "Grid":
-        columns = [cells.take(rows) for cells in self.columns]
-        return Grid(self.names, columns, self.places.take(rows), self.marks)
+    @property
+    def size(self) -> int:
+        return len(next(iter(self.columns.values())).numbers)
+
+    def take(self, rows: slice | BoolArray) -> "Grid":
+        columns = {index: cells.take(rows) for index, cells in self.columns.items()}
+        return replace(self, columns=columns, places=self.places.take(rows))
+
+    def without_summaries(self, count: int) -> "Grid":
+        """With its last ``count`` rows among the omissions."""
+        assert self.places.lines is not None
+        dropped = [
+            Omission(int(self.places.lines[row]), self._shown(row), SUMMARIES)
+            for row in range(self.size - count, self.size)
+        ]
+        return replace(self.take(slice(-count)), omissions=(*self.omissions, *dropped))
+
+    def _shown(self, row: int) -> str:
+        texts = (cells.shown(row) for cells in self.columns.values())
+        return quoted(", ".join(text for text in texts if text not in MISSING))

@@ -1,64 +1,76 @@
-"""Text with separators: its layout from the first rows, then the rest in blocks."""
+"""Text with separators: its layout from the rows at either end, then its cells from pandas."""
 
 import io
-import os
 import re
 from collections import Counter
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterator
 from itertools import islice
 
 import numpy as np
+import pandas as pd
 from bs4 import UnicodeDammit
 
-from rootn.data.files.blocks import BLOCK_BYTES, Block, Dialect, cut
-from rootn.data.files.cells import Cells, Gatherer, Grid, Marks, Places
+from rootn.data.files.cells import MISSING, Cells, Grid, Marks, Places
 from rootn.data.files.dates import read_date
-from rootn.data.files.header import HEAD_ROWS, Layout, find_layout, is_word
+from rootn.data.files.footer import find_footer
+from rootn.data.files.header import Layout, find_layout
 from rootn.data.files.numbers import proven_marks
+from rootn.data.files.records import first_few, is_word
 from rootn.data.files.request import Request
-from rootn.data.files.separators import NO_SEPARATOR, declared_separator, find_separator, records
+from rootn.data.files.rows import TextRows, records
+from rootn.data.files.separators import NO_SEPARATOR, declared_separator, find_separator
+from rootn.data.files.values import is_gap
 from rootn.runtime.arrays import IntArray
 from rootn.runtime.errors import InputError
 
-_THREADS = min(4, os.cpu_count() or 1)
+_ENCODINGS = ("utf-8", "windows-1252")
+# pandas gets this many cells at a time, so that Ctrl-C is heard and an odd cell slows only a few.
+_CELLS_AT_ONCE, _LEAST_ROWS_AT_ONCE = 2**18, 1000
+# Until a file proves its decimal mark, pandas is given one that no number has.
+_NO_DECIMAL = "\x01"
+# Before version 3.1, pandas' default parser can be wrong in the last digit.
+_PANDAS = tuple(map(int, pd.__version__.split(".")[:2]))
+_EXACT = {"float_precision": "round_trip"} if _PANDAS < (3, 1) else {}
+_BLANK, _TRAILER_BYTES = b" \t\r\n,;", 1000
+_BARE_RETURN = re.compile(rb"\r(?!\n)")
 
 
 def read_delimited(content: bytes, request: Request) -> Grid:
     data = _normalised(content, request.encoding)
-    declared = declared_separator(_lines(data, 1, 1)[0])
+    declared = declared_separator(next(_lines(data, 1)))
     first = max(request.header or 1, 2 if declared else 1)
-    head = _lines(data, first, HEAD_ROWS)
-    separator = request.separator or declared or find_separator(head, first)
+    separator = request.separator or declared or find_separator(_lines(data, first), first)
     if separator == NO_SEPARATOR and b'""' in data:
         # Programs write a lone missing value so, to tell it from a blank row.
         data = re.sub(rb'(?m)^""(?=\r?$)', b"NA", data)
-        head = _lines(data, first, HEAD_ROWS)
-    layout = find_layout(records(head, separator, first), request, "line {}")
+    head = first_few(records(_lines(data, first), separator, first))
+    layout = find_layout(head, request, "line {}")
+    rows = TextRows(data, layout.rows[0].line, separator)
+    footer = find_footer(first_few(rows.backwards())[::-1], layout, request.totals)
+    end = int(np.searchsorted(rows.lines, footer[0].line)) if footer else len(rows.lines)
+    layout = layout.above(footer)
 
-    width = _width(layout)
+    width, named = _width(layout), len(layout.names)
     names = (layout.names + [""] * width)[:width]
-    marks = _marks(layout, separator, request.decimal)
-    textual, unwanted = {}, []
-    for index, name in enumerate(name or f"column{at + 1}" for at, name in enumerate(names)):
-        texts = [row[index] for row in layout.rows]
-        date = read_date(texts[0])
-        if request.is_text(name) or date or any(map(is_word, texts[:10])):
-            # Categories are sorted, which is quick only if they are few, as days are.
-            are_few = 2 * len(set(texts)) <= len(texts) or (date and ":" not in texts[0])
-            textual[index] = "category" if are_few else "str"
-            if textual[index] == "str" and not request.wants(name):
-                unwanted.append(index)
-    dialect = Dialect(separator, marks.parsed, width, len(layout.names), textual, unwanted)
-
-    line = layout.rows[0].line
-    start = sum(map(len, islice(io.BytesIO(data), line - 1)))
-    columns, places = _gathered(list(cut(data, start, line, dialect)), width)
-    return Grid(names, columns, places, marks)
+    needed = sorted({*request.needed(names), *range(named, width)})
+    marks = _marks(layout, needed, separator, request.decimal)
+    body, kept = rows.regular(end, width, named)
+    try:
+        columns = _parsed(body, separator, marks.parsed, layout, names, needed, request)
+    except pd.errors.ParserError:
+        raise rows.unclosed(end - 1) from None
+    for index in range(named, width):
+        if not (empty := columns[index].empty()).all():
+            raise rows.ragged(kept[empty.argmin()], named)
+    grid = Grid(names, columns, Places(rows.lines[kept]), marks, (*layout.omissions, *footer))
+    return _without_blank_rows(grid, rows, kept)
 
 
 def _normalised(content: bytes, encoding: str | None) -> bytes:
     """The text in UTF-8, with every line ended by a line feed."""
-    data = content if encoding is None and content.isascii() else _in_utf8(content, encoding)
+    data = content
+    if encoding is not None or not content.isascii():
+        data = _decoded(content, encoding).removeprefix("\ufeff").encode(errors="backslashreplace")
     if b"\0" in data:
         if b"\0\0" in data:
             line = data.count(b"\n", 0, data.index(b"\0\0")) + 1
@@ -67,37 +79,37 @@ def _normalised(content: bytes, encoding: str | None) -> bytes:
                 "of another kind. Save it as CSV, xlsx or Parquet."
             )
         data = data.replace(b"\0", b"")
-    if b"\r" in data and _has_bare_return(data):
+    if b"\r" in data and _BARE_RETURN.search(data):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
+    if not data[-_TRAILER_BYTES:].strip(_BLANK):  # A spreadsheet may save a million empty rows.
+        data = data[: data.find(b"\n", len(data.rstrip(_BLANK))) + 1 or None]
     return data if data.endswith(b"\n") else data + b"\n"
 
 
-def _in_utf8(content: bytes, encoding: str | None) -> bytes:
-    # A fixed order of trial: a statistical detector guesses wrongly on a table of numbers.
-    decoded = UnicodeDammit(
-        content,
-        known_definite_encodings=[encoding] if encoding else [],
-        user_encodings=["utf-8", "windows-1252"],
-    )
-    text = decoded.unicode_markup or ""
-    if decoded.contains_replacement_characters and text:  # Different labels could become one.
+def _decoded(content: bytes, encoding: str | None) -> str:
+    if encoding is not None:
+        try:
+            return content.decode(encoding)
+        except UnicodeError as error:
+            line = content.count(b"\n", 0, getattr(error, "start", 0)) + 1
+            raise InputError(
+                f"Line {line} is not text in encoding={encoding!r}. Name the encoding in which the "
+                "file was saved."
+            ) from None
+    decoded = UnicodeDammit(content, user_encodings=_ENCODINGS)
+    # Any other is a detector's guess, which depends on what is installed and is poor on numbers.
+    marked = decoded.detector.sniffed_encoding
+    is_known = decoded.original_encoding in ((marked,) if marked else _ENCODINGS)
+    if not is_known or decoded.contains_replacement_characters:
         raise InputError(
             "The file is not text in UTF-8, UTF-16 or Windows-1252. Save it as CSV in UTF-8, or "
             'name its encoding, as with encoding="cp932".'
         )
-    return text.encode(errors="replace")
+    return decoded.unicode_markup or ""
 
 
-def _lines(data: bytes, first: int, count: int) -> list[str]:
-    """From line ``first``, enough lines to hold ``count`` that are not blank; fewer if long."""
-    lines, size = [], 0
-    for line in islice(io.BytesIO(data), min(first, len(data) + 1) - 1, None):
-        lines.append(line.decode())
-        count -= bool(line.strip(b' \t\r\n,;"'))
-        size += len(line)
-        if not count or (size > 1 << 18 and len(lines) >= 10):
-            break
-    return lines
+def _lines(data: bytes, first: int) -> Iterator[str]:
+    return map(bytes.decode, islice(io.BytesIO(data), min(first, len(data) + 1) - 1, None))
 
 
 def _width(layout: Layout) -> int:
@@ -106,8 +118,9 @@ def _width(layout: Layout) -> int:
     return len(layout.names) if any(layout.names[usual:]) else usual
 
 
-def _marks(layout: Layout, separator: str, decimal: str | None) -> Marks:
-    seen = proven_marks(text for row in layout.rows for text in row.cells)
+def _marks(layout: Layout, needed: list[int], separator: str, decimal: str | None) -> Marks:
+    columns = {*layout.kinds.used, *needed}
+    seen = proven_marks(row[column] for row in layout.rows for column in columns)
     if decimal is None and len(seen) == 1:
         (decimal,) = seen
     elif decimal is None and not seen and separator == ",":
@@ -115,28 +128,56 @@ def _marks(layout: Layout, separator: str, decimal: str | None) -> Marks:
     return Marks(seen, None if decimal == separator else decimal, point_is_usual=separator != ";")
 
 
-def _has_bare_return(data: bytes) -> bool:
-    octets = np.frombuffer(data, np.uint8)
-    pieces = (octets[at : at + BLOCK_BYTES + 1] for at in range(0, len(data), BLOCK_BYTES))
-    return any(((piece[:-1] == ord("\r")) & (piece[1:] != ord("\n"))).any() for piece in pieces)
+def _parsed(
+    body: bytes,
+    separator: str,
+    decimal: str | None,
+    layout: Layout,
+    names: list[str],
+    needed: list[int],
+    request: Request,
+) -> dict[int, Cells]:
+    """The ``needed`` columns, with their numbers read by pandas unless they begin as text."""
+    textual, gaps = {}, {}
+    for index in needed:
+        texts = [row[index] for row in layout.rows]
+        is_text = request.is_text(names[index] or f"column{index + 1}")
+        if is_text or read_date(texts[0]) or any(map(is_word, texts[:10])):
+            textual[index] = object
+        elif found := set(filter(is_gap, texts)):
+            gaps[index] = MISSING | found
+    with pd.read_csv(
+        io.BytesIO(body),
+        sep=separator,
+        decimal=decimal or _NO_DECIMAL,
+        names=range(len(names)),
+        usecols=needed,
+        index_col=False,
+        dtype=textual,
+        na_values=dict.fromkeys(needed, MISSING) | gaps if gaps else MISSING,
+        keep_default_na=False,
+        skip_blank_lines=False,
+        skipinitialspace=True,
+        low_memory=False,
+        chunksize=max(_CELLS_AT_ONCE // len(names), _LEAST_ROWS_AT_ONCE),
+        **_EXACT,
+    ) as frames:
+        pieces = [[_cells(values.to_numpy()) for _, values in frame.items()] for frame in frames]
+    return dict(zip(needed, map(Cells.joined, zip(*pieces, strict=True)), strict=True))
 
 
-def _gathered(blocks: list[Block], width: int) -> tuple[list[Cells], Places]:
-    most_rows = sum(block.size for block in blocks)
-    columns, lines = [Gatherer(most_rows) for _ in range(width)], []
-    pool = ThreadPoolExecutor(_THREADS)
-    try:
-        for pieces, piece_lines in pool.map(Block.read, blocks):
-            lines.append(piece_lines)
-            for column, piece in zip(columns, pieces, strict=True):
-                column.add(piece)
-    finally:
-        pool.shutdown(cancel_futures=True)
-    return [column.cells() for column in columns], _places(lines)
+def _cells(values: np.ndarray) -> Cells:
+    if values.dtype.kind in "iuf":
+        return Cells.of_numbers(values)
+    return Cells.of_texts(*pd.factorize(values))
 
 
-def _places(blocks: list[IntArray | range]) -> Places:
-    if all(isinstance(lines, range) for lines in blocks):
-        return Places(range(blocks[0][0], blocks[-1][-1] + 1))
-    arrays = [np.arange(b.start, b.stop) if isinstance(b, range) else b for b in blocks]
-    return Places(np.concatenate(arrays))
+def _without_blank_rows(grid: Grid, rows: TextRows, kept: IntArray) -> Grid:
+    blank = np.ones(len(kept), bool)
+    for cells in grid.columns.values():
+        blank &= cells.empty()
+        if not blank.any():
+            return grid
+    # A row of NAs is not blank: its values are missing.
+    blank[blank] = list(map(rows.is_blank, kept[blank].tolist()))
+    return grid.take(~blank)

@@ -2,44 +2,27 @@
 
 import re
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import pairwise
 
-from rootn.data.files.cells import MISSING, quoted
+from rootn.data.files.omissions import TITLES, UNITS, Omission
+from rootn.data.files.records import ColumnKinds, Record, above_notes, is_word
 from rootn.data.files.request import Request
 from rootn.data.files.values import is_gap, is_value
-from rootn.data.tables import name_key
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import FILE_COLUMNS
 
-HEAD_ROWS = 200
-"""How many rows are looked at to find a file's layout."""
-
 _UNIT = (
-    r"[kcdmµμun]?(?:m[23²³]?|g|l|L|s|mol|Pa|V|W|Hz)|°[CF]|%|[$€£]|USD|EUR|GBP|ppm|mmHg|ft|lbs?"
-    r"|h|min|sec|yrs?|(?:second|minute|hour|day|week|month|year|metre|meter|count|unit)s?"
+    r"[Mkcdmµμunp]?(?:m[23²³]?|g|l|L|s|mol|M|Pa|V|W|Wh|Hz|J|N|cal|Eq|I?U|Gy|Sv|Bq)|°[CF]?|deg ?[CF]"
+    r"|%|‰|[$€£]|USD|EUR|GBP|pp[mb]|mmHg|hPa|m?bar|psi|[br]pm|dB|ft|lbs?|oz|mph|ha|K|t|d|hr?s?"
+    r"|mins?|secs?|yrs?|percent"
+    r"|(?:second|minute|hour|day|week|month|year|metre|meter|gram|degree|count|unit)s?"
 )
-_UNITS = re.compile(
-    rf"\([^\d<>-].*\)|\[[^\d<>-].*\]|[(\[]?[-=]+[)\]]?|(?:{_UNIT})(?:/(?:{_UNIT}))*"
-)
+_UNITS = re.compile(rf"\([^\d<>-].*\)|\[[^\d<>-].*\]|(?:{_UNIT})(?:/(?:{_UNIT}))*")
+_BRACKETED = ("(", "[")
+_NO_UNIT = re.compile(r"[(\[]?[-–—=]*[)\]]?")
+_RULE = re.compile(r":?[-=]{3,}:?")
 _YEAR = re.compile(r"(?:18|19|20)\d\d")
-
-
-@dataclass(frozen=True)
-class Record:
-    """A row that is not blank: the line on which it starts, and its cleaned cells."""
-
-    line: int
-    cells: list[str]
-
-    def __getitem__(self, column: int) -> str:
-        return self.cells[column] if column < len(self.cells) else ""
-
-    def __str__(self) -> str:
-        return quoted(", ".join(filter(None, self.cells)))
-
-    def holds(self, names: Sequence[str]) -> bool:
-        return set(map(name_key, names)) <= set(map(name_key, self.cells))
 
 
 @dataclass(frozen=True)
@@ -48,10 +31,16 @@ class Layout:
     """Empty for a column that has no name."""
     rows: list[Record]
     """The first rows of data."""
+    kinds: ColumnKinds
+    header_line: int = 0
+    omissions: tuple[Omission, ...] = ()
 
-
-def is_word(text: str) -> bool:
-    return text not in MISSING and not is_gap(text) and not is_value(text)
+    def above(self, footer: Sequence[Omission]) -> "Layout":
+        """Without the rows of ``footer``, which in a short file are among the first."""
+        rows = [row for row in self.rows if not footer or row.line < footer[0].line]
+        if not rows:
+            raise InputError("The file has no rows of data.")
+        return replace(self, rows=rows)
 
 
 def find_layout(head: list[Record], request: Request, wording: str) -> Layout:
@@ -60,36 +49,33 @@ def find_layout(head: list[Record], request: Request, wording: str) -> Layout:
         where = f" from {wording.format(request.header)} on" if request.header else ""
         raise InputError(f"The file is empty{where}: it has no rows of data.")
     FILE_COLUMNS.check(max(len(record.cells) for record in head))
+    head = above_notes(head)
+    kinds = ColumnKinds(head)
     if request.header is None:
-        index = _Head(head, wording).header(request.columns)
+        index = _Head(head, kinds, wording).header(request.columns)
     else:
         index = 0 if request.header else None
     if index is None:
-        return Layout([""] * len(head[0].cells), head)
+        return Layout([""] * len(head[0].cells), head, kinds)
     rows = head[index + 1 :]
-    if len(rows) > 1 and _is_units(rows[0], rows[1]):
+    omissions = [Omission(record.line, str(record), TITLES) for record in head[:index]]
+    while len(rows) > 1 and _is_units(rows[0], kinds):
+        omissions.append(Omission(rows[0].line, str(rows[0]), UNITS))
         rows = rows[1:]
     if not rows:
         raise InputError(
             f"There are no rows of data below the header in {wording.format(head[index].line)}."
         )
-    return Layout([" ".join(name.split()) for name in head[index].cells], rows)
+    names = [" ".join(name.split()) for name in head[index].cells]
+    return Layout(names, rows, kinds, head[index].line, tuple(omissions))
 
 
 class _Head:
     """The first rows, judged against the kind of cell that each column mostly holds."""
 
-    def __init__(self, records: list[Record], wording: str) -> None:
-        self.records, self.wording = records, wording
-        self.bulk = records[len(records) // 2 :]
-        self.used: list[int] = []
-        self.valued: list[int] = []
-        for column in range(max(len(record.cells) for record in self.bulk)):
-            texts = [record[column] for record in self.bulk if record[column]]
-            if 2 * len(texts) >= len(self.bulk):
-                self.used.append(column)
-            if texts and 2 * sum(map(is_value, texts)) >= sum(map(is_word, texts)) + 1:
-                self.valued.append(column)
+    def __init__(self, records: list[Record], kinds: ColumnKinds, wording: str) -> None:
+        self.records, self.kinds, self.wording = records, kinds, wording
+        self.used, self.valued = kinds.used, kinds.valued
         self.start = next((i for i, record in enumerate(records) if self._is_data(record)), None)
 
     def header(self, wanted: Sequence[str]) -> int | None:
@@ -114,12 +100,16 @@ class _Head:
         )
 
     def _named(self, wanted: Sequence[str]) -> int | None:
-        holding = [index for index, record in enumerate(self.records) if record.holds(wanted)]
-        above = [index for index in holding if index < (self.start or 0)]
-        if above or (self.start or 0) in holding:
-            return above[-1] if above else self.start or 0
+        records, start = self.records, self.start or 0
+        for index in (*range(start - 1, -1, -1), start):
+            if records[index].holds(wanted):
+                return index
         # Below what looks like data, only a whole row of words can be the header.
-        full = (index for index in holding if self._words(self.records[index]) >= len(self.used))
+        full = (
+            index
+            for index, record in enumerate(records)
+            if self._words(record) >= len(self.used) and record.holds(wanted)
+        )
         return next(full, None)
 
     def _best(self, indices: list[int]) -> int:
@@ -127,7 +117,7 @@ class _Head:
         indices = indices[:1] + [
             index
             for above, index in pairwise(indices)
-            if index > above + 1 or not _is_units(records[index], self.bulk[-1])
+            if index > above + 1 or not _is_units(records[index], self.kinds)
         ]
         most = max(self._words(records[index]) for index in indices)
         *others, last = (index for index in indices if self._words(records[index]) == most)
@@ -163,15 +153,27 @@ class _Head:
     def _is_years(self, record: Record) -> bool:
         """Whether years head columns of other values."""
         return all(_YEAR.fullmatch(record[column]) for column in self.valued) and not any(
-            _YEAR.fullmatch(self.bulk[-1][column]) for column in self.valued
+            _YEAR.fullmatch(self.kinds.bulk[-1][column]) for column in self.valued
         )
 
 
-def _is_units(record: Record, below: Record) -> bool:
-    filled = [column for column, text in enumerate(record.cells) if text]
-    if record.cells == ["-"] or not any(is_value(below[column]) for column in filled):
+def _is_units(record: Record, kinds: ColumnKinds) -> bool:
+    """Whether a row gives units, or is a rule, and is not an observation with missing values."""
+    if all(map(_RULE.fullmatch, record.filled)):
+        return not any(record.filled[0] in row.cells for row in kinds.bulk if row is not record)
+    if not any(record[column] for column in kinds.valued):
         return False
-    return all(_UNITS.fullmatch(record[column]) for column in filled)
+    units = [column for column in record.columns if not _NO_UNIT.fullmatch(record[column])]
+    if not units:
+        # Dashes alone are missing values, unless the row lacks the labels that observations have.
+        has_labels = not kinds.labelled or any(record[column] for column in kinds.labelled)
+        return not has_labels or not all(map(is_gap, record.filled))
+    # Above labels, "m" or "g" is one of them.
+    return all(
+        _UNITS.fullmatch(record[column])
+        and (column not in kinds.labelled or record[column].startswith(_BRACKETED))
+        for column in units
+    )
 
 
 def _is_title(record: Record, below: Record) -> bool:
@@ -180,4 +182,4 @@ def _is_title(record: Record, below: Record) -> bool:
     if not all(name.lstrip("#_ ")[:1].isalpha() for name in below.cells if name):
         return False
     is_prose = len(text.split()) > len(names.split()) and not text.rstrip().endswith((")", "]"))
-    return below.line > record.line + 1 or text.startswith("#") or is_prose
+    return below.line > record.line + 1 or text[0] == "#" or record.opens_as_remark or is_prose

@@ -1,21 +1,24 @@
 """From a file's name to a frame."""
 
+import io
 import os
 import stat
 from collections.abc import Sequence
+from dataclasses import replace
 from typing import IO, Any, TypeAlias
 
 import pandas as pd
 
 from rootn.data.files.cells import Column, Grid, Places, clean, quoted
 from rootn.data.files.delimited import read_delimited
+from rootn.data.files.omissions import report
 from rootn.data.files.parquet import read_parquet
 from rootn.data.files.request import Request
-from rootn.data.files.totals import drop_footer, ends_in_total
+from rootn.data.files.totals import count_summaries
 from rootn.data.files.values import to_values
 from rootn.data.files.workbook import read_workbook
 from rootn.data.tables import find_column
-from rootn.runtime.errors import InputError
+from rootn.runtime.errors import InputError, warn
 from rootn.runtime.limits import FILE_BYTES
 
 Source: TypeAlias = str | os.PathLike[str] | IO[bytes] | IO[str]
@@ -42,7 +45,8 @@ def read_table(
     The format, separator, header, decimal mark and order of day and month are taken from the
     file's own evidence. Where that leaves two readings, or a cell does not fit its column,
     `InputError` names the line, the value and the option that settles it. Numbers are correctly
-    rounded, and no cell is ever evaluated.
+    rounded, and no cell is ever evaluated. Titles, units, totals and notes are left out, and one
+    `FitWarning` names their lines.
 
     Parameters
     ----------
@@ -62,12 +66,12 @@ def read_table(
     totals
         True if the last row is a total, to be left out; False if every row is an observation.
     encoding
-        For text that is not UTF-8, UTF-16 or Windows-1252, such as "cp1251".
+        The only encoding to try, such as "cp1251". By default UTF-8, UTF-16 or Windows-1252.
 
     Examples
     --------
     >>> import io
-    >>> saved = io.StringIO("Trial 7\\n\\nDose;Response\\n1;0,25\\n2;0,5\\nTotal;0,75\\n")
+    >>> saved = io.StringIO("Dose;Response\\n1;0,25\\n\\n2;0,5\\n")
     >>> read_table(saved, ["dose", "response"])
        dose  response
     0     1      0.25
@@ -90,6 +94,8 @@ def read_table(
 def read_placed(path: Source, request: Request) -> tuple[pd.DataFrame, Places]:
     """`read_table`, and where in the file each row stood."""
     content = _content(path)
+    if isinstance(path, io.TextIOBase):  # It has been decoded already.
+        request = replace(request, encoding="utf-8")
     if not content:
         raise InputError("The file is empty: it has no rows of data.")
     if content.startswith(_WORKBOOK_SIGNATURES):
@@ -123,23 +129,22 @@ def _drained(stream: Any) -> bytes:
     """All of a stream, whose size is not known until it ends."""
     pieces, size = [], 0
     while piece := stream.read(_PIECE_BYTES):
-        pieces.append(piece.encode(errors="replace") if isinstance(piece, str) else piece)
+        pieces.append(piece.encode() if isinstance(piece, str) else piece)
         size += len(piece)
         FILE_BYTES.check(size)
     return b"".join(pieces)
 
 
 def _frame(grid: Grid, request: Request) -> tuple[pd.DataFrame, Places]:
-    if request.totals is None:
-        grid = drop_footer(grid)
-    elif request.totals:
-        grid = grid.take(slice(-1))
-    if not len(grid.columns[0].numbers):
+    if not grid.size:
         raise InputError("The file has no rows of data.")
     values = _values(grid, request)
-    if request.totals is None and ends_in_total(grid, values.values()):
-        grid = grid.take(slice(-1))
+    # A total may stand below subtotals, which are then found in their turn.
+    while request.totals is None and (count := count_summaries(grid, values.values())):
+        grid = grid.without_summaries(count)
         values = _values(grid, request)
+    if grid.omissions:
+        warn(report(grid.omissions, grid.places.wording))
     return pd.DataFrame(values, copy=False), grid.places
 
 
@@ -155,7 +160,7 @@ def _selection(grid: Grid, request: Request) -> dict[str, int]:
     present = {
         index: name or f"column{index + 1}"
         for index, name in enumerate(grid.names)
-        if name or not grid.columns[index].empty().all()
+        if name or (index in grid.columns and not grid.columns[index].empty().all())
     }
     if not present:
         raise InputError("The file is empty: it has no names and no values.")

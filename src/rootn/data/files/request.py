@@ -9,6 +9,8 @@ from rootn.data.options import check_choice, check_flag, check_integer
 from rootn.data.tables import name_key
 from rootn.runtime.errors import InputError
 
+# The label of a total stands at the left, so these columns are read even if not asked for.
+_LABEL_COLUMNS = 20
 _SEPARATOR_NAMES = {"tab": "\t", r"\t": "\t", "space": " "}
 
 
@@ -49,9 +51,16 @@ class Request:
             except (LookupError, TypeError, ValueError, AttributeError):
                 raise InputError(f"encoding={self.encoding!r} is not a known encoding.") from None
 
-    def wants(self, name: str) -> bool:
-        wanted = (name_key(clean(column)) for column in (*self.columns, *self.optional))
-        return not self.columns or name_key(name) in wanted
+    def needed(self, names: Sequence[str]) -> list[int]:
+        """The indices of the columns to read, of a file that has these ``names``."""
+        wanted = {name_key(clean(column)) for column in (*self.columns, *self.optional)}
+        return [
+            index
+            for index, name in enumerate(names)
+            if not self.columns
+            or index < _LABEL_COLUMNS
+            or name_key(name or f"column{index + 1}") in wanted
+        ]
 
     def chosen(self, present: Collection[str]) -> list[str]:
         """The names to return from a file that has these."""

@@ -1,12 +1,12 @@
 """Which mark separates the cells of a text file."""
 
-import csv
 import re
 from collections import Counter
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 
 from rootn.data.files.cells import clean, quoted
-from rootn.data.files.header import Record, is_word
+from rootn.data.files.records import Record, above_notes, first_few, is_word
+from rootn.data.files.rows import records
 from rootn.data.files.values import is_value
 from rootn.runtime.errors import InputError
 
@@ -17,28 +17,12 @@ NO_SEPARATOR = "\x1f"
 _USUAL = "\t;|,"
 _DECLARED = re.compile(r'"?sep=([\t;|,:])"?\W*')
 _DECIMAL_COMMA = re.compile(r"-?\d+(?:,\d+)?")
-
-
-def split(lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
-    """Each row's starting line and cells, where the first of ``lines`` is number ``first``."""
-    reader = csv.reader(lines, delimiter=separator, skipinitialspace=True)
-    line = first
-    try:
-        for cells in reader:
-            if separator == " " and cells[-1:] == [""]:
-                cells.pop()
-            yield line, cells
-            line = first + reader.line_num
-    except csv.Error:
-        raise InputError(
-            f"The row in line {line} has an endless cell. Check it for a quotation mark that is "
-            "never closed."
-        ) from None
-
-
-def records(lines: Iterable[str], separator: str, first: int) -> list[Record]:
-    rows = (Record(line, list(map(clean, cells))) for line, cells in split(lines, separator, first))
-    return [record for record in rows if any(record.cells)]
+_PIECE = re.compile(f"[{_USUAL}]")
+# The start of a line shows its separator. All of a long one, cut at the wrong mark, would be one
+# cell too large for the csv module.
+_LINE_START = re.compile(
+    rf"(?:[^{_USUAL}]*+[{_USUAL}]){{100}}|(?=[^{_USUAL}]*+$) *+(?:[^ ]++ ++){{100}}|.{{10000}}"
+)
 
 
 def declared_separator(line: str) -> str | None:
@@ -47,11 +31,12 @@ def declared_separator(line: str) -> str | None:
     return match[1] if match else None
 
 
-def find_separator(lines: list[str], first: int) -> str:
-    """The mark that splits most rows and also the header."""
+def find_separator(text: Iterable[str], first: int) -> str:
+    """The mark that splits most rows and also the header. ``text`` begins at line ``first``."""
+    lines = _table_lines(text, first)
     splitting = {}
     for mark in _USUAL:
-        rows = records(lines, mark, first) if any(mark in line for line in lines) else []
+        rows = _records(lines, mark, first) if any(mark in line for line in lines) else []
         bulk = rows[len(rows) // 2 :]
         if bulk and 2 * sum(len(row.cells) > 1 for row in bulk) >= len(bulk):
             splitting[mark] = rows
@@ -60,10 +45,31 @@ def find_separator(lines: list[str], first: int) -> str:
             return mark
     if "," in splitting and _is_one_column(lines, first):
         return NO_SEPARATOR
+    if len(splitting) == 1:
+        return next(iter(splitting))
     if splitting:
         # With no header of words, prefer the mark that sets most values apart.
         return max(splitting, key=lambda mark: sum(map(_values, splitting[mark])))
     return " " if _is_spaced(lines, first) else NO_SEPARATOR
+
+
+def _table_lines(text: Iterable[str], first: int) -> list[str]:
+    """The first lines, shortened, without any notes below the table."""
+    lines: list[str] = []
+
+    def pieces(line: str) -> Record:
+        if start := _LINE_START.match(line):
+            line = start[0] + '"' * (start[0].count('"') % 2) + "\n"
+        lines.append(line)
+        cells = [clean(piece).strip('"') for piece in _PIECE.split(line)]
+        return Record(first + len(lines) - 1, cells)
+
+    rows = above_notes(first_few(row for row in map(pieces, text) if row.filled))
+    return lines[: rows[-1].line - first + 1] if rows else []
+
+
+def _records(lines: list[str], separator: str, first: int) -> list[Record]:
+    return list(records(lines, separator, first))
 
 
 def _values(record: Record) -> int:
@@ -71,13 +77,13 @@ def _values(record: Record) -> int:
 
 
 def _is_wordy(record: Record) -> bool:
-    pieces = re.split(f"[{_USUAL}]", ",".join(record.cells))
+    pieces = _PIECE.split(",".join(record.cells))
     return not any(is_value(piece.strip()) for piece in pieces)
 
 
 def _is_one_column(lines: list[str], first: int) -> bool:
     """Whether the commas are those within numbers or dates, below a header that has none."""
-    rows = records(lines, NO_SEPARATOR, first)
+    rows = _records(lines, NO_SEPARATOR, first)
     start = next((index for index, row in enumerate(rows) if is_value(row[0])), 0)
     texts = [row[0] for row in rows[start:]]
     if not start or 2 * sum(map(is_value, texts)) < len(texts):
@@ -101,8 +107,8 @@ def _is_one_column(lines: list[str], first: int) -> bool:
 
 def _is_spaced(lines: list[str], first: int) -> bool:
     """Whether spaces set apart values, and as many names."""
-    whole = records(lines, NO_SEPARATOR, first)
-    rows = records(lines, " ", first)
+    whole = _records(lines, NO_SEPARATOR, first)
+    rows = _records(lines, " ", first)
     bulk = rows[len(rows) // 2 :]
     if not bulk:
         return False

@@ -1,62 +1,123 @@
 """Rows that sum up other rows, and would be fitted as if they were observations."""
 
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from itertools import product
 from typing import Any
 
 import numpy as np
-import pandas as pd
 from numpy.typing import NDArray
 
-from rootn.data.files.cells import Cells, Column, Grid
-from rootn.data.files.values import is_value
-from rootn.runtime.arrays import BoolArray
+from rootn.data.files.cells import Column, Grid
+from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.errors import InputError
 
 _SUMS = (
     r"(?:grand |sub-? ?)?total[se]?|sum|summe|gesamt|insgesamt|somme|suma|totaal|итого|合计|合計"
 )
-_STATISTICS = r"mean|average|avg|median|std|sd|st\.? ?dev|mittelwert|moyenne"
-_SUMMARY = re.compile(rf"(?:{_SUMS}|{_STATISTICS})(?: ?\(.*\))?[ :.]*", re.IGNORECASE)
-_MAYBE_SUMMARY = re.compile(rf"(?:.* )?(?:{_SUMS}|{_STATISTICS}|all|overall)\b.*", re.IGNORECASE)
-_WHOLE = re.compile(r"(?:overall|all)(?: \w+s| ?\(.*\))?[ :.]*", re.IGNORECASE)
+_CENTRES = r"mean|median|avg|mittelwert|moyenne"
+# Among labels these may be meant: a rating, a disease, a state.
+_AMBIGUOUS = r"average|sd|std|(?:st\.?|std\.?|standard) ?dev(?:iation)?"
+# These are summaries only in the company of others: "max" may also be a dose.
+_COMPANIONS = (
+    r"(?:st\.?|std\.?|standard) ?err(?:or)?|sem?|var(?:iance)?|m(?:in|ax)(?:imum)?|range|count|n"
+)
+_END = r"(?: ?\(.*\))?[ :.]*"
+SUMMARY = re.compile(rf"(?:{_SUMS}|{_CENTRES}|{_AMBIGUOUS}){_END}", re.IGNORECASE)
+SUMMARY_OR_COMPANION = re.compile(rf"{SUMMARY.pattern}|(?:{_COMPANIONS}){_END}", re.IGNORECASE)
+_CLEAR_SUMMARY = re.compile(rf"(?:{_SUMS}|{_CENTRES}){_END}", re.IGNORECASE)
+_MAYBE_TOTAL = re.compile(rf"(?:.* )?(?:{_SUMS}|{_CENTRES}|average|all|overall)\b.*", re.IGNORECASE)
+# Whatever that matches holds one of these, which are far quicker to look for.
+_STEMS = (
+    "tota",
+    "sum",
+    "gesamt",
+    "somme",
+    "итого",
+    "合",
+    "mea",
+    "medi",
+    "av",
+    "mittel",
+    "moy",
+    "all",
+)
+_WHOLE = re.compile(r"(?:overall|all|average)(?: \w+s| ?\(.*\))?[ :.]*", re.IGNORECASE)
+_STATISTICS: dict[str, Callable[[FloatArray], Any]] = {
+    "mean|average|avg|mittelwert|moyenne": np.mean,
+    "median": np.median,
+    "sd|st.*dev.*|std": lambda values: np.std(values, ddof=1),
+}
 _ADVICE = "Delete the row or, if it is an observation, use totals=False."
 # Fewer terms than this add up to the next value by chance too often.
 _TERMS_FOR_PROOF = 5
+# A total may be that of values which were rounded afterwards.
+_ROUNDING = 1e-3
+# A mean that was rounded further than this proves nothing.
+_COARSEST_ROUNDING = 0.05
+_MOST_SUMMARIES = 12
 
 
-def drop_footer(grid: Grid) -> Grid:
-    """Without the last rows, where they say "Total" or "Mean" in a column of numbers or dates."""
-    size = end = len(grid.columns[0].numbers)
-    while end > 1 and any(_labels_values(cells, end - 1) for cells in grid.columns):
-        end -= 1
-    return grid.take(slice(end)) if end < size else grid
-
-
-def ends_in_total(grid: Grid, values: Iterable[NDArray[Any]]) -> bool:
-    """Whether the last row is labelled as a total and adds up. A doubtful row is refused."""
+def count_summaries(grid: Grid, values: Iterable[NDArray[Any]]) -> int:
+    """How many last rows are summaries by their labels and their numbers. A doubt is refused."""
     numeric = [column for column in values if column.dtype.kind in "iuf"]
-    for name, cells in zip(grid.names, grid.columns, strict=True):
-        column = Column(name, cells, grid.places)
-        suspect = may_summarise(pd.Series(cells.texts, dtype="str"))
-        for code in np.flatnonzero(suspect):
-            suspect[code] = bool(_MAYBE_SUMMARY.fullmatch(cells.texts[code][:80]))
+    columns = [
+        Column(grid.names[index], cells, grid.places)
+        for index, cells in grid.columns.items()
+        if cells.texts
+    ]
+    for column in columns:
+        if count := _proven_summaries(column, numeric):
+            return count
+    for column in columns:
+        suspect = _maybe_totals(column.cells.texts)
         if suspect.any() and _is_labelled_total(column, suspect, numeric):
-            return True
+            return 1
     _refuse_unlabelled(grid, numeric)
-    return False
+    return 0
 
 
-def may_summarise(texts: pd.Series) -> BoolArray:
-    """A quick first sieve, which passes whatever could be the label of a summary."""
-    found = texts.str.contains(f"{_SUMS}|{_STATISTICS}|all", case=False, na=False)
-    return np.array(found, bool)
+def _proven_summaries(column: Column, numeric: list[NDArray[Any]]) -> int:
+    """The length of a last run such as "Mean", "SD", "N" in which a figure is what it says."""
+    cells = column.cells
+    start = size = len(cells.codes)
+    while start > max(2, size - _MOST_SUMMARIES):
+        is_summary = SUMMARY_OR_COMPANION.fullmatch(cells.shown(start - 1))
+        if not is_summary or cells.counts[cells.codes[start - 1]] > 1:
+            break
+        start -= 1
+    for end in range(start, size):
+        for row, values in product(range(end, size), numeric):
+            if _is_statistic(cells.shown(row), float(values[row]), values[:end], size - end):
+                return size - end
+    return 0
 
 
-def _labels_values(cells: Cells, row: int) -> bool:
-    if cells.codes[row] < 0 or not _SUMMARY.fullmatch(cells.shown(row)):
+def _is_statistic(label: str, value: float, values: NDArray[Any], run: int) -> bool:
+    """Whether ``value`` is what ``label`` says of ``values``, to the digits that it has."""
+    values = values[np.isfinite(values)]
+    if len(values) < 2 or not np.isfinite(value):
         return False
-    return is_value(cells.shown(0))
+    if re.fullmatch(f"(?:{_SUMS}){_END}", label, re.IGNORECASE):
+        return _adds_up(np.append(values, value), _ROUNDING)
+    if run == 1 and value.is_integer() and not _CLEAR_SUMMARY.fullmatch(label):
+        return False  # Such a match comes by chance too often.
+    decimals = len(np.format_float_positional(value).partition(".")[2])
+    # A spreadsheet saves ten digits or more, which need not be rounded as here.
+    slack = min(max(0.501 * 10.0**-decimals, 1e-9 * abs(value)), _COARSEST_ROUNDING * abs(value))
+    with np.errstate(all="ignore"):
+        return any(
+            re.fullmatch(f"(?:{names}){_END}", label, re.IGNORECASE)
+            and abs(statistic(values) - value) <= slack
+            for names, statistic in _STATISTICS.items()
+        )
+
+
+def _maybe_totals(texts: list[str]) -> BoolArray:
+    together = "\n".join(texts).lower()
+    if not any(stem in together for stem in _STEMS):
+        return np.zeros(len(texts), bool)
+    return np.array([_MAYBE_TOTAL.fullmatch(text[:80]) is not None for text in texts])
 
 
 def _is_labelled_total(column: Column, suspect: BoolArray, numeric: list[NDArray[Any]]) -> bool:
@@ -65,14 +126,14 @@ def _is_labelled_total(column: Column, suspect: BoolArray, numeric: list[NDArray
     starts = np.append(0, rows[:-1] + 1)
     # A label that recurs, such as a total or partial resection, is a total only if all add up.
     sums = (
-        any(_adds_up(values[start : row + 1], 1e-3) for values in numeric)
+        any(_adds_up(values[start : row + 1], _ROUNDING) for values in numeric)
         for start, row in zip(starts, rows, strict=True)
     )
     if rows[0] > 0 and all(sums):
         if rows[0] == size - 1:
             return True
         raise column.error(rows[0], f"and that row is the total of those above it. {_ADVICE}")
-    summary = np.array([bool(_SUMMARY.fullmatch(text)) for text in cells.texts])
+    summary = np.array([bool(_CLEAR_SUMMARY.fullmatch(text)) for text in cells.texts])
     if rows[-1] == size - 1 and _WHOLE.fullmatch(cells.shown(size - 1)):
         summary[cells.codes[-1]] = True
     column.refuse(
@@ -91,7 +152,7 @@ def _refuse_unlabelled(grid: Grid, numeric: list[NDArray[Any]]) -> None:
         return
     last = len(sums[0]) - 1
     terms = max(np.count_nonzero(np.nan_to_num(values[:-1])) for values in sums)
-    lacks_label = any(cells.empty().argmax() == last for cells in grid.columns)
+    lacks_label = any(cells.empty().argmax() == last for cells in grid.columns.values())
     if lacks_label or (len(sums) == len(filled) and terms * len(sums) >= _TERMS_FOR_PROOF):
         raise InputError(
             f"The last row, {grid.places.name(last)}, looks like a total: {sums[0][-1]:.12g} is "

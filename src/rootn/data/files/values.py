@@ -1,6 +1,8 @@
 """A column of cells as numbers, dates, truth values or labels: whichever most of them are."""
 
+import re
 import unicodedata
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any
 
@@ -16,7 +18,13 @@ from rootn.runtime.arrays import BoolArray
 
 # Among labels these may be meant ("none", "-"); among numbers or dates they mark a gap.
 _GAPS = frozenset(
-    {"na", "n/a", "n.a.", "#n/a", "nan", "-nan", "nat", "null", "none", ".", "-", "–"}
+    {"na", "n/a", "n.a.", "n.a", "#n/a", "nan", "-nan", "nat", "null", "none", "missing", "\\n"}
+    | {".", "..", "...", "…", "-", "--", "---", "–", "—", "−", "?", ":", "*"}
+)
+# A spreadsheet's errors, in its commonest languages.
+_ERROR = re.compile(
+    r"#(?:DIV/0|REF|VALUE|NUM|NULL|SPILL|CALC|ERROR|BEZUG|WERT|ZAHL|VALEUR|NOMBRE|¡\w+)!"
+    r"|#(?:NAME|NOM|¿\w+)\?|#NV|#GETTING_DATA|Err:\d{3}|#{4,}"
 )
 _MANY_TEXTS = 10_000
 _TRUTH = {"true": 1.0, "false": 0.0}
@@ -41,11 +49,12 @@ def to_values(column: Column, marks: Marks, request: Request) -> Any:
         if (moments := read_iso(cells.texts)) is not None:
             return _by_row(moments, column)
         if _are_identifiers(column):
-            return _labels(column)
+            return _labels(_without_errors(column))
     counts = cells.counts
     parsed = ~np.isnan(cells.numbers) if cells.has_numbers else np.False_
     gaps = np.array([is_gap(text) for text in cells.texts])
-    half = (parsed.sum() + counts[~gaps].sum()) / 2
+    errors = np.array([_ERROR.fullmatch(text) is not None for text in cells.texts])
+    half = (parsed.sum() + counts[~(gaps | errors)].sum()) / 2
 
     readings = [read_number(text) for text in cells.texts]
     numeric = np.array([reading.is_number for reading in readings])
@@ -63,13 +72,14 @@ def to_values(column: Column, marks: Marks, request: Request) -> Any:
             raise column.error(int(parsed.argmax()), _stray_cause(column, "date"))
         return _by_row(to_dates(column, dates, request.day_first), column)
 
-    if not parsed.any() and all(text.casefold() in _TRUTH for text in cells.texts):
-        truths = np.array([*(_TRUTH[text.casefold()] for text in cells.texts), np.nan])[cells.codes]
+    truths = np.array([*(_TRUTH.get(text.casefold(), np.nan) for text in cells.texts), np.nan])
+    if not parsed.any() and not gaps.all() and (gaps | ~np.isnan(truths[:-1])).all():
+        truths = truths[cells.codes]
         return truths if np.isnan(truths).any() else truths.astype(bool)
 
     if len(cells.texts) <= half + 2:
         _refuse_second_spellings(column)
-    return _labels(column)
+    return _labels(_without_errors(column))
 
 
 def _by_row(moments: NDArray[Any], column: Column) -> NDArray[Any]:
@@ -93,6 +103,17 @@ def _narrowed(numbers: NDArray[Any]) -> NDArray[Any]:
 
 def _are_whole(numbers: NDArray[Any]) -> bool:
     return bool((np.floor(numbers) == numbers).all() and np.abs(numbers).max() < 2**53)
+
+
+def _without_errors(column: Column) -> Column:
+    """A spreadsheet's error is no label, but the lack of one."""
+    cells = column.cells
+    together = "".join(cells.texts)  # One search spares most columns a look at each label.
+    if "#" not in together and "Err:" not in together:
+        return column
+    errors = [code for code, text in enumerate(cells.texts) if _ERROR.fullmatch(text)]
+    codes = np.where(np.isin(cells.codes, errors), -1, cells.codes)
+    return replace(column, cells=replace(cells, codes=codes))
 
 
 def _labels(column: Column) -> Any:

@@ -6,7 +6,9 @@ import os
 import subprocess
 import sys
 import time
+import warnings
 
+import joblib
 import matplotlib as mpl
 import matplotlib.pyplot as plt
 import numpy as np
@@ -60,6 +62,30 @@ def test_a_plot_styles_its_own_artists_and_sets_nothing(monkeypatch):
     assert not any(text.get_usetex() for text in figure.findobj(mpl.text.Text))
     assert not any(legend.get_frame_on() for legend in figure.findobj(mpl.legend.Legend))
     assert not figure.axes[0].spines["top"].get_visible()
+
+
+@pytest.fixture
+def eager_threads():
+    interval = sys.getswitchinterval()
+    sys.setswitchinterval(1e-5)
+    with joblib.parallel_config(backend="threading"):
+        yield
+    sys.setswitchinterval(interval)
+
+
+def _table(n, rng):
+    return {"x": rng.normal(size=n), "g": list("ab") * (n // 2), "y": rng.normal(size=n)}
+
+
+@pytest.mark.usefixtures("eager_threads")
+def test_a_run_in_threads_leaves_the_warning_filters():
+    fit, model = rn.mle("logistic", MAXIMA), rn.regression("y ~ x + g")
+    rn.mle(model, _table(12, np.random.default_rng(0)))  # Imports may add filters of their own.
+    before, options = list(warnings.filters), {"reps": 60, "rng": 1, "n_jobs": 2, "method": "wald"}
+    fit.check(alternatives=False, **options)
+    assert warnings.filters == before
+    rn.study(lambda table: rn.mle(model, table), _table, truth={"x": 0}, sizes=12, **options)
+    assert warnings.filters == before
 
 
 ENDLESS_RUN = """

@@ -95,6 +95,34 @@ def test_a_merged_cell_covers_its_rows(workbook):
     assert rn.read_table(path).to_dict("list") == expected
 
 
+def test_a_merged_cell_in_ods(tmp_path):
+    def cell(text, rows=1):
+        attributes = f'office:value-type="string" table:number-rows-spanned="{rows}"'
+        return f"<table:table-cell {attributes}><text:p>{text}</text:p></table:table-cell>"
+
+    covered, empty = (
+        "<table:covered-table-cell/>",
+        '<table:table-cell table:number-columns-repeated="2"/>',
+    )
+    rows = [cell("g") + cell("y"), cell("a", 2) + cell(1), covered + cell(2), cell("b") + cell(5)]
+    body = f'<table:table-row table:number-rows-repeated="2">{empty}</table:table-row>'
+    body += "".join(f"<table:table-row>{empty}{row}</table:table-row>" for row in rows)
+    spaces = (
+        f'xmlns:{name}="urn:oasis:names:tc:opendocument:xmlns:{name}:1.0"'
+        for name in ("office", "table", "text")
+    )
+    with zipfile.ZipFile(tmp_path / "t.ods", "w") as archive:
+        archive.writestr("mimetype", "application/vnd.oasis.opendocument.spreadsheet")
+        archive.writestr("META-INF/manifest.xml", "<manifest/>")
+        archive.writestr(
+            "content.xml",
+            f"<office:document-content {' '.join(spaces)}><office:body><office:spreadsheet>"
+            f'<table:table table:name="Data">{body}</table:table>'
+            "</office:spreadsheet></office:body></office:document-content>",
+        )
+    assert rn.read_table(tmp_path / "t.ods").to_dict("list") == {"g": list("aab"), "y": [1, 2, 5]}
+
+
 def rewritten(path, pattern, replacement):
     with zipfile.ZipFile(path) as archive:
         parts = {name: archive.read(name) for name in archive.namelist()}

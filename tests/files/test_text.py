@@ -50,6 +50,7 @@ SAME = {
     "Windows line ends": CLEAN.replace("\n", "\r\n"),
     "doubled line ends": CLEAN.replace("\n", "\r\r\n"),
     "Mac line ends": CLEAN.replace("\n", "\r"),
+    "an end-of-file mark": CLEAN + "\x1a",
     "no last line end": CLEAN.strip(),
     "UTF-8 with a mark": CLEAN.encode("utf-8-sig"),
     "UTF-16": CLEAN.encode("utf-16"),

@@ -42,6 +42,11 @@ def test_a_sound_fit_passes_its_check(name):
     assert set(table["n"]) == {fit.nobs}
     assert not table["failed"].any()
     assert (table["empirical_se"] > 0).all()
+    # A hundred samples cannot tell 95% from 90%, but the widths can: those are a sixth apart.
+    assert not (table["width"] < 0.92 * 2 * 1.96 * table["reported_se"]).any()
+    judged = study.replications().query("rep == 3")[["conf_low", "conf_high"]].to_numpy()
+    at_90 = study.replay(3).conf_int(level=0.9).reshape(-1, 2)
+    assert np.diff(judged).sum() > 1.05 * np.diff(at_90).sum()
     assert "approximation" in words(study)
     assert "not the model" in words(study)
     assert json.loads(json.dumps(study.to_dict(), allow_nan=False))["passed"] is True
@@ -65,6 +70,9 @@ def test_a_wald_interval_for_a_rare_event_fails(rare):
     totals = np.arange(1, 60)
     exact = stats.poisson.pmf(totals, 2) @ (np.abs(totals - 2) <= 1.959964 * np.sqrt(totals))
     assert_rate(round(200 * rare.tidy()["coverage"][0]), 200, least=exact, most=exact)
+    rows = rare.replications().query("estimate > 0")
+    margins = rows["conf_high"] - rows["estimate"]
+    assert np.allclose(margins, 1.959964 * np.sqrt(rows["estimate"] / 20))
     assert rare.passed is False
     assert "undercover" in rare.verdict
 

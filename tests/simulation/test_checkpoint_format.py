@@ -10,7 +10,6 @@ import pandas as pd
 import pytest
 
 import rootn as rn
-from rootn.simulation import load_study
 from tests.simulation.models import fussy, run
 from tests.simulation.stored import calls
 
@@ -39,7 +38,7 @@ def as_of_another_release(path, *, kept):
 
 @pytest.mark.parametrize("name", REPORTED)
 def test_a_file_of_the_first_release_opens_whole(name):
-    study, reported = load_study(STORED / name), REPORTED[name]
+    study, reported = rn.load_study(STORED / name), REPORTED[name]
     assert (str(study.seed), study.complete) == (reported["seed"], reported["complete"])
     expected = pd.DataFrame(reported["performance"])
     found = pd.DataFrame(study.to_dict()["performance"])[expected.columns]
@@ -50,7 +49,7 @@ def test_a_file_of_the_first_release_opens_whole(name):
 
 def test_a_loaded_study_is_the_study_that_ran(tmp_path):
     ran = run(fussy, sizes=[5, 10], checkpoint=tmp_path / "c")
-    loaded = load_study(tmp_path / "c")
+    loaded = rn.load_study(tmp_path / "c")
     assert isinstance(loaded, rn.Study)
     assert loaded.replications().equals(ran.replications())
     assert loaded.problems().equals(ran.problems())
@@ -64,7 +63,7 @@ def test_a_loaded_study_is_the_study_that_ran(tmp_path):
 def test_a_study_stopped_before_its_first_replication_opens(tmp_path):
     path = copied("study-0.1.0.jsonl", tmp_path)
     rewrite(path, lines(path)[:1])
-    assert "after 0 of 12" in str(load_study(path))
+    assert "after 0 of 12" in str(rn.load_study(path))
 
 
 @pytest.mark.parametrize(
@@ -76,12 +75,12 @@ def test_a_damaged_header_is_refused(tmp_path, damage):
     path = copied("study-0.1.0.jsonl", tmp_path)
     rewrite(path, [lines(path)[0] | damage])
     with pytest.raises(rn.InputError, match="damaged at line 1"):
-        load_study(path)
+        rn.load_study(path)
 
 
 def test_loading_makes_no_file(tmp_path):
     with pytest.raises(rn.InputError, match="cannot be read"):
-        load_study(tmp_path / "absent.jsonl")
+        rn.load_study(tmp_path / "absent.jsonl")
     assert not list(tmp_path.iterdir())
 
 
@@ -108,7 +107,7 @@ def test_results_that_this_release_reproduces_are_taken_over(tmp_path, n_jobs):
     resumed = calls.check(checkpoint=path, n_jobs=n_jobs)
     assert resumed.replications().equals(whole.replications())
     assert lines(path)[0] == header | {"format_version": 2, "rootn_version": rn.__version__}
-    assert load_study(path).replications().equals(whole.replications())
+    assert rn.load_study(path).replications().equals(whole.replications())
 
 
 @pytest.mark.parametrize("n_jobs", [1, 2])
@@ -137,7 +136,7 @@ def test_a_study_that_makes_no_use_of_rootn_resumes_from_the_first_release(tmp_p
     assert resumed.replications().equals(whole.replications())
     assert resumed.problems().equals(whole.problems())
     assert set(resumed.problems()["flags"]) == {(), ("irregular",)}
-    assert load_study(path).replications().equals(whole.replications())
+    assert rn.load_study(path).replications().equals(whole.replications())
 
 
 def test_version_2_is_version_1_with_the_release(tmp_path):

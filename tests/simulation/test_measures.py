@@ -69,6 +69,25 @@ def test_a_narrow_interval_is_reported():
     assert "by exact" not in study.verdict
 
 
+def test_a_90_percent_interval_does_not_pass_for_a_95_percent_one():
+    at_90 = stats.t.ppf(0.95, 9) / stats.t.ppf(0.975, 9)
+    study = run({"exact": t_interval, "at 90": lambda x: t_interval(x, at_90)}, reps=1000)
+    assert study.tidy()["undercovers"].tolist() == [False, True]
+
+
+def test_a_study_takes_a_fits_interval_at_its_own_level():
+    """With the variance known, the Wald interval is exact."""
+
+    def fit(x):
+        return rn.mle("norm", x, fixed={"scale": SIGMA})
+
+    for level in (0.95, 0.8):
+        row = run(fit, truth={"loc": MU}, level=level, method="wald", reps=20).tidy().iloc[0]
+        assert row["width"] == pytest.approx(
+            np.diff(stats.norm.interval(level))[0] * SIGMA / 10**0.5
+        )
+
+
 def test_the_wald_interval_of_a_small_poisson_mean_is_reported():
     def wald(x):
         margin = 1.959964 * np.sqrt(x.mean() / len(x))

@@ -79,6 +79,7 @@ def _normalised(content: bytes, encoding: str | None) -> bytes:
                 "of another kind. Save it as CSV, xlsx or Parquet."
             )
         data = data.replace(b"\0", b"")
+    data = data.removesuffix(b"\x1a")  # Old Windows programs end a file so.
     if b"\r" in data and _BARE_RETURN.search(data):
         data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
     if not data[-_TRAILER_BYTES:].strip(_BLANK):  # A spreadsheet may save a million empty rows.

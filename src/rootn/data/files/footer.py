@@ -40,7 +40,7 @@ class _Table:
     """What the observations look like."""
 
     def __init__(self, layout: Layout) -> None:
-        self._first = layout.rows[0]
+        self._rows, self._first = layout.rows, layout.rows[0]
         self._used, self._valued = layout.kinds.used, layout.kinds.valued
         self._observations = list(filter(self.is_observation, layout.rows))
 
@@ -66,7 +66,7 @@ class _Table:
     def is_note(self, record: Record, above: Record) -> bool:
         if record.is_headed_remark and not self._first.is_headed_remark:
             return True
-        is_apart = record.is_apart_from(above) and not self._is_spaced(record)
+        is_apart = record.is_apart_from(above) and not self._has_blank_rows(record)
         if self.is_observation(record):
             is_remark = record.opens_as_remark or self._is_prose(record)
             return is_apart and is_remark
@@ -77,17 +77,20 @@ class _Table:
             return True
         if not is_apart:
             return len(record.filled) == 1 < len(self._used) and self._is_prose(record)
-        is_short = len(record.cells) <= max(self._used, default=0)
         is_misplaced = any(is_word(record[column]) for column in self._valued)
-        return (not record.has_values and (is_short or is_misplaced)) or self._is_prose(record)
+        is_short = len(record.cells) <= max(self._used, default=0)
+        is_lone_word = len(record.filled) == 1 and is_word(record[column])
+        is_misfit = is_misplaced or is_short or is_lone_word
+        return (is_misfit and not record.has_values) or self._is_prose(record)
 
     def _above(self, record: Record) -> list[Record]:
         return [row for row in self._observations if row.line < record.line]
 
-    def _is_spaced(self, record: Record) -> bool:
-        """Whether blank rows lie between all observations, and so set nothing apart."""
-        rows = self._above(record)
-        return len(rows) > 1 and all(below.is_apart_from(above) for above, below in pairwise(rows))
+    def _has_blank_rows(self, record: Record) -> bool:
+        """Whether they part the observations too, and so do not mark the table's end."""
+        last = max((row.line for row in self._above(record)), default=0)
+        rows = [row for row in self._rows if row.line <= last]
+        return any(below.is_apart_from(above) for above, below in pairwise(rows))
 
     def _is_prose(self, record: Record) -> bool:
         column = record.columns[0]

@@ -15,40 +15,31 @@ from rootn.runtime.errors import InputError
 _SUMS = (
     r"(?:grand |sub-? ?)?total[se]?|sum|summe|gesamt|insgesamt|somme|suma|totaal|итого|合计|合計"
 )
-_CENTRES = r"mean|median|avg|mittelwert|moyenne"
+_DEVIATION = r"(?:st\.?|std\.?|standard) ?dev(?:iation)?"
+_FIGURES = rf"mean|median|avg|mittelwert|moyenne|{_DEVIATION}"
 # Among labels these may be meant: a rating, a disease, a state.
-_AMBIGUOUS = r"average|sd|std|(?:st\.?|std\.?|standard) ?dev(?:iation)?"
+_AMBIGUOUS = r"average|sd|std"
 # These are summaries only in the company of others: "max" may also be a dose.
 _COMPANIONS = (
     r"(?:st\.?|std\.?|standard) ?err(?:or)?|sem?|var(?:iance)?|m(?:in|ax)(?:imum)?|range|count|n"
 )
 _END = r"(?: ?\(.*\))?[ :.]*"
-SUMMARY = re.compile(rf"(?:{_SUMS}|{_CENTRES}|{_AMBIGUOUS}){_END}", re.IGNORECASE)
+SUMMARY = re.compile(rf"(?:{_SUMS}|{_FIGURES}|{_AMBIGUOUS}){_END}", re.IGNORECASE)
 SUMMARY_OR_COMPANION = re.compile(rf"{SUMMARY.pattern}|(?:{_COMPANIONS}){_END}", re.IGNORECASE)
-_CLEAR_SUMMARY = re.compile(rf"(?:{_SUMS}|{_CENTRES}){_END}", re.IGNORECASE)
-_MAYBE_TOTAL = re.compile(rf"(?:.* )?(?:{_SUMS}|{_CENTRES}|average|all|overall)\b.*", re.IGNORECASE)
+_CLEAR_SUMMARY = re.compile(rf"(?:{_SUMS}|{_FIGURES}){_END}", re.IGNORECASE)
+_MAYBE_TOTAL = re.compile(rf"(?:.* )?(?:{_SUMS}|{_FIGURES}|average|all|overall)\b.*", re.IGNORECASE)
 # Whatever that matches holds one of these, which are far quicker to look for.
-_STEMS = (
-    "tota",
-    "sum",
-    "gesamt",
-    "somme",
-    "итого",
-    "合",
-    "mea",
-    "medi",
-    "av",
-    "mittel",
-    "moy",
-    "all",
-)
+_STEMS = "tota|sum|gesamt|somme|итого|合|mea|medi|av|mittel|moy|dev|all"
 _WHOLE = re.compile(r"(?:overall|all|average)(?: \w+s| ?\(.*\))?[ :.]*", re.IGNORECASE)
 _STATISTICS: dict[str, Callable[[FloatArray], Any]] = {
     "mean|average|avg|mittelwert|moyenne": np.mean,
     "median": np.median,
-    "sd|st.*dev.*|std": lambda values: np.std(values, ddof=1),
+    f"sd|std|{_DEVIATION}": lambda values: np.std(values, ddof=1),
+    "min|minimum": np.min,
+    "max|maximum": np.max,
 }
 _ADVICE = "Delete the row or, if it is an observation, use totals=False."
+_DOUBT = f"so that row looks like a total or a summary of the others. {_ADVICE}"
 # Fewer terms than this add up to the next value by chance too often.
 _TERMS_FOR_PROOF = 5
 # A total may be that of values which were rounded afterwards.
@@ -88,20 +79,23 @@ def _proven_summaries(column: Column, numeric: list[NDArray[Any]]) -> int:
         start -= 1
     for end in range(start, size):
         for row, values in product(range(end, size), numeric):
-            if _is_statistic(cells.shown(row), float(values[row]), values[:end], size - end):
-                return size - end
+            label, value = cells.shown(row), float(values[row])
+            if not _is_statistic(label, value, values[:end]):
+                continue
+            # One whole number matches by chance too often to leave out a row that may be meant.
+            if end == size - 1 and value.is_integer() and not _CLEAR_SUMMARY.fullmatch(label):
+                raise column.error(row, _DOUBT)
+            return size - end
     return 0
 
 
-def _is_statistic(label: str, value: float, values: NDArray[Any], run: int) -> bool:
+def _is_statistic(label: str, value: float, values: NDArray[Any]) -> bool:
     """Whether ``value`` is what ``label`` says of ``values``, to the digits that it has."""
     values = values[np.isfinite(values)]
     if len(values) < 2 or not np.isfinite(value):
         return False
     if re.fullmatch(f"(?:{_SUMS}){_END}", label, re.IGNORECASE):
         return _adds_up(np.append(values, value), _ROUNDING)
-    if run == 1 and value.is_integer() and not _CLEAR_SUMMARY.fullmatch(label):
-        return False  # Such a match comes by chance too often.
     decimals = len(np.format_float_positional(value).partition(".")[2])
     # A spreadsheet saves ten digits or more, which need not be rounded as here.
     slack = min(max(0.501 * 10.0**-decimals, 1e-9 * abs(value)), _COARSEST_ROUNDING * abs(value))
@@ -115,7 +109,7 @@ def _is_statistic(label: str, value: float, values: NDArray[Any], run: int) -> b
 
 def _maybe_totals(texts: list[str]) -> BoolArray:
     together = "\n".join(texts).lower()
-    if not any(stem in together for stem in _STEMS):
+    if not any(stem in together for stem in _STEMS.split("|")):
         return np.zeros(len(texts), bool)
     return np.array([_MAYBE_TOTAL.fullmatch(text[:80]) is not None for text in texts])
 
@@ -139,7 +133,7 @@ def _is_labelled_total(column: Column, suspect: BoolArray, numeric: list[NDArray
     column.refuse(
         summary
         & ((cells.counts == 1) | [text.casefold().startswith("sub") for text in cells.texts]),
-        f"so that row looks like a total or a summary of the others. {_ADVICE}",
+        _DOUBT,
     )
     return False
 

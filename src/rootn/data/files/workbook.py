@@ -19,24 +19,22 @@ from python_calamine import (
     SheetVisibleEnum,
 )
 
+from rootn.data.files.archive import Archive, Merge
 from rootn.data.files.cells import Cells, Grid, Marks, Places, clean, quoted, spell
 from rootn.data.files.footer import find_footer
 from rootn.data.files.header import Layout, find_layout
 from rootn.data.files.numbers import proven_marks
 from rootn.data.files.records import Record, first_few
 from rootn.data.files.request import Request
-from rootn.data.files.xlsx import Archive
 from rootn.data.tables import name_key
 from rootn.runtime.errors import InputError, warn
 from rootn.runtime.limits import SHEET_CELLS
 
 _WORDING = "row {} of the sheet"
-# zipfile raises the last three for a part that is cut short, encrypted or packed in a rare way.
+# zipfile raises the last two for a part that is cut short, encrypted or packed in a rare way.
 _DAMAGED = (CalamineError, ParseError, zipfile.BadZipFile, zlib.error, EOFError, RuntimeError)
 
 _Rows = list[list[Any]]
-_Merge = tuple[tuple[int, int], tuple[int, int]]
-"""The row and column, from 0, of the first and the last cell of a merged range."""
 
 
 def read_workbook(content: bytes, request: Request) -> Grid:
@@ -47,6 +45,7 @@ def read_workbook(content: bytes, request: Request) -> Grid:
         )
         name, (rows, merges) = _chosen_sheet(book, request)
         unsaved = archive.unsaved_formulas(name) if archive else []
+        merges += archive.ods_merges(name) if archive else []
     except _DAMAGED as error:
         raise InputError(
             f"The file cannot be opened as a workbook ({error}). Save it again as xlsx or CSV, "
@@ -99,7 +98,7 @@ def _report_unsaved(cells: list[tuple[int, str]], request: Request) -> None:
         )
 
 
-def _spread_merged(rows: _Rows, merges: list[_Merge], layout: Layout) -> list[str]:
+def _spread_merged(rows: _Rows, merges: list[Merge], layout: Layout) -> list[str]:
     """Give a merged cell's value to each row that it covers. Returns the names, likewise filled."""
     names, first = list(layout.names), layout.rows[0].line - 1
     for (top, column), (bottom, _) in merges:
@@ -115,14 +114,14 @@ def _spread_merged(rows: _Rows, merges: list[_Merge], layout: Layout) -> list[st
 
 def _chosen_sheet(
     book: CalamineWorkbook, request: Request
-) -> tuple[str, tuple[_Rows, list[_Merge]]]:
+) -> tuple[str, tuple[_Rows, list[Merge]]]:
     """The sheet asked for, or else the only one that holds the table."""
     sheets = [sheet for sheet in book.sheets_metadata if sheet.typ == SheetTypeEnum.WorkSheet]
     if request.sheet is not None:
         name = _sheet_name([sheet.name for sheet in sheets], request.sheet)
         return name, _loaded(book, name)
     visible = [sheet.name for sheet in sheets if sheet.visible == SheetVisibleEnum.Visible]
-    best: dict[str, tuple[_Rows, list[_Merge]]] = {}
+    best: dict[str, tuple[_Rows, list[Merge]]] = {}
     highest = (False, False, True)
     for name in visible:
         rows, merges = _loaded(book, name)
@@ -157,11 +156,11 @@ def _sheet_name(names: list[str], wanted: str | int) -> str:
     return numbered[str(wanted)]
 
 
-def _loaded(book: CalamineWorkbook, name: str) -> tuple[_Rows, list[_Merge]]:
+def _loaded(book: CalamineWorkbook, name: str) -> tuple[_Rows, list[Merge]]:
     try:
         sheet = book.get_sheet_by_name(name, load_merged_cells=True)
         merges = sheet.merged_cell_ranges
-    except MergedCellsNotSupported:  # In ods, the cells that a merged one covers stay empty.
+    except MergedCellsNotSupported:  # It is ods, whose merges the archive gives.
         sheet, merges = book.get_sheet_by_name(name, load_merged_cells=False), []
     return sheet.to_python(skip_empty_area=False, preserve_errors=True), merges
 

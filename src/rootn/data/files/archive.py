@@ -1,4 +1,4 @@
-"""What calamine does not tell of a zipped workbook: its size, and formulas that have no value."""
+"""What calamine does not tell of a zipped workbook: its size, unsaved formulas, merges in ods."""
 
 import io
 import re
@@ -15,6 +15,11 @@ _FORMULA_CELL = re.compile(
 )
 _ADDRESS = re.compile(rb'\br="([A-Z]{1,3})(\d{1,9})"')
 _RECALCULATED_ON_OPENING = re.compile(rb'fullCalcOnLoad="(?:1|true)"')
+_SPANS_ROWS = re.compile(rb'number-rows-spanned="(?!1")')
+_ODS = "{urn:oasis:names:tc:opendocument:xmlns:table:1.0}"
+
+Merge = tuple[tuple[int, int], tuple[int, int]]
+"""The row and column, from 0, of the first and the last cell of a merged range."""
 
 
 class Archive:
@@ -59,6 +64,22 @@ class Archive:
         )
         return [(int(at[2]) - 1, _column_number(at[1]) - 1) for at in addresses if at]
 
+    def ods_merges(self, sheet: str) -> list[Merge]:
+        """The first column of each range that is merged over rows."""
+        if not _SPANS_ROWS.search(self._parts.get("content.xml", b"")):
+            return []
+        tables = self._elements("content.xml", "table")
+        merges, top = [], 0
+        for table in (table for table in tables if table.get(f"{_ODS}name") == sheet):
+            for row in table.iter(f"{_ODS}table-row"):
+                column = 0
+                for cell in row:
+                    if (height := _count(cell, "rows-spanned")) > 1:
+                        merges.append(((top, column), (top + height - 1, column)))
+                    column += _count(cell, "columns-repeated")
+                top += _count(row, "rows-repeated")
+        return merges
+
     def _sheet(self, name: str) -> bytes:
         """The sheet's XML; nothing if the workbook is not xlsx."""
         links = {
@@ -76,6 +97,11 @@ class Archive:
         if part not in self._parts:
             return []
         return ElementTree.fromstring(self._parts[part]).findall(f".//{{*}}{tag}")
+
+
+def _count(element: ElementTree.Element, what: str) -> int:
+    text = element.get(f"{_ODS}number-{what}", "")
+    return int(text[:9]) if text.isdecimal() else 1
 
 
 def _has_value(cell: re.Match[bytes]) -> bool:

@@ -9,6 +9,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 
@@ -26,7 +27,8 @@ class Parameter:
     lower: float = -math.inf
     upper: float = math.inf
     role: str = "shape"
-    """How it follows the data's units: "loc", "scale" or "shape". An "integer" must be held."""
+    """How it follows the data's units: "loc", "scale", "gap" (between two locations) or "shape".
+    An "integer" must be held."""
     region: tuple[float, float] | None = None
     """Where to search, if not over the whole range."""
 
@@ -47,6 +49,24 @@ class Parameter:
         if z > 0:
             return self.upper - (self.upper - self.lower) / (1 + _exp(z))
         return self.lower + (self.upper - self.lower) / (1 + _exp(-z))
+
+    def link_rows(self, values: Any) -> Any:
+        """`link` of an array; infinite at and beyond the bounds."""
+        if not self.bounded:
+            return values
+        above = 0.0 if self.lower == -math.inf else np.log(np.maximum(values - self.lower, 0))
+        below = 0.0 if self.upper == math.inf else np.log(np.maximum(self.upper - values, 0))
+        return above - below
+
+    def unlink_rows(self, z: Any) -> Any:
+        """`unlink` of an array."""
+        if self.upper == math.inf:
+            if self.lower == -math.inf:
+                return z
+            return self.lower + np.exp(z) if self.lower else np.exp(z)
+        if self.lower == -math.inf:
+            return self.upper - np.exp(-z)
+        return self.lower + (self.upper - self.lower) / (1 + np.exp(-z))
 
     def slope(self, z: float) -> float:
         """dθ/dz."""
@@ -101,20 +121,22 @@ class Chart:
         """Whether u is z."""
         return not self.origin.any() and np.array_equal(self.basis, np.eye(len(self.origin)))
 
-    @property
+    @cached_property
     def names(self) -> tuple[str, ...]:
         return tuple(parameter.name for parameter in self.parameters)
 
-    @property
+    @cached_property
     def bounded(self) -> BoolArray:
-        return np.array([parameter.bounded for parameter in self.parameters])
+        return np.array([parameter.bounded for parameter in self.parameters], dtype=bool)
 
     def linked(self, u: FloatArray) -> FloatArray:
         return self.origin + self.basis @ u
 
     def params(self, u: FloatArray) -> FloatArray:
-        pairs = zip(self.parameters, self.linked(u).tolist(), strict=True)
-        return np.array([parameter.unlink(z) for parameter, z in pairs])
+        params = self.linked(u)
+        for j in self.bounded.nonzero()[0].tolist():
+            params[j] = self.parameters[j].unlink(float(params[j]))
+        return params
 
     def named(self, u: FloatArray) -> dict[str, float]:
         """All parameters by name, held ones too."""

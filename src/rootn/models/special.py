@@ -64,14 +64,14 @@ def binomial_logpmf(x: Any, trials: Any, p: Any, q: Any) -> Any:
     return rest - deviance(x, trials * p) - deviance(trials - x, trials * q)
 
 
-def nbinom_logpmf(x: Any, mean: Any, size: float) -> Any:
+def nbinom_logpmf(x: Any, mean: Any, size: Any) -> Any:
     share = (size + x) / (size + mean)
     rest = _of_counts(stirling_rest, x, size) - _of_counts(stirling_rest, x, 0.0)
-    rest -= stirling_rest(size) + np.log1p(x / size)
+    rest = rest - stirling_rest(size) - np.log1p(x / size)
     return rest - deviance(size, size * share) - deviance(x, mean * share)
 
 
-def nbinom_derivatives(x: Any, mean: Any, size: float) -> tuple[list[Any], list[Any]]:
+def nbinom_derivatives(x: Any, mean: Any, size: Any) -> tuple[list[Any], list[Any]]:
     """The score, and the Hessian's lower triangle, in (log mean, log size)."""
     excess, p = (x - mean) / (size + mean), size / (size + mean)
     ratio = (size + x) / (size + mean)
@@ -95,9 +95,9 @@ def _by_size(x: Any, small: Callable[[Any], Any], large: Callable[[Any], Any]) -
     return np.where(is_large, large(np.maximum(x, _LARGE)), small(np.minimum(x, _LARGE)))
 
 
-def _of_counts(function: Callable[[Any], Any], x: Any, shift: float) -> Any:
+def _of_counts(function: Callable[[Any], Any], x: Any, shift: Any) -> Any:
     """``function(x + shift)``, through a table where many counts share few values."""
-    if np.size(x) > 512 and x.min() >= 0 and x.max() < x.size / 2:
+    if np.size(x) > 512 and not np.ndim(shift) and x.min() >= 0 and x.max() < x.size / 2:
         whole = x.astype(np.intp)
         if (whole == x).all():
             return function(np.arange(x.max() + 1) + shift)[whole]

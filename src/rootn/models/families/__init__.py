@@ -1,15 +1,25 @@
 """Families of distributions, found by name."""
 
 import difflib
+from collections.abc import Collection
 from typing import Any
 
-from rootn.models.families import counts, extremes, mixture, positive, symmetric
+from rootn.models.families import (
+    bounded,
+    counts,
+    counts_by_mean,
+    extremes,
+    mixture,
+    positive,
+    symmetric,
+    zero_inflated,
+)
 from rootn.models.families.base import BaseFamily
 from rootn.models.families.custom import Family
 from rootn.models.families.from_scipy import ScipyFamily
 from rootn.runtime.errors import InputError
 
-__all__ = ["BUILT_IN", "BaseFamily", "Family", "as_family"]
+__all__ = ["BUILT_IN", "BaseFamily", "Family", "as_family", "for_regression"]
 
 BUILT_IN: dict[str, BaseFamily] = {
     family.name: family
@@ -22,8 +32,9 @@ BUILT_IN: dict[str, BaseFamily] = {
         positive.Lognormal(),
         positive.Gamma(),
         positive.Weibull(),
-        positive.Beta(),
-        positive.Uniform(),
+        positive.LogLogistic(),
+        bounded.Beta(),
+        bounded.Uniform(),
         extremes.Gumbel(),
         extremes.GeneralizedExtreme(),
         extremes.GeneralizedPareto(),
@@ -32,8 +43,22 @@ BUILT_IN: dict[str, BaseFamily] = {
         counts.Bernoulli(),
         counts.Binomial(),
         counts.NegativeBinomial(),
-        counts.ZeroInflatedPoisson(),
+        zero_inflated.ZeroInflatedPoisson(),
+        zero_inflated.ZeroInflatedNegativeBinomial(),
         mixture.NormalMixture(),
+    )
+}
+_FOR_REGRESSION: dict[type[BaseFamily], BaseFamily] = {
+    type(form.usual): form
+    for form in (
+        positive.GammaByMean(),
+        bounded.BetaByMean(),
+        bounded.UniformByMidpoint(),
+        counts_by_mean.GeometricByMean(),
+        counts_by_mean.BernoulliByLogit(),
+        counts_by_mean.BinomialByLogit(),
+        counts_by_mean.NegativeBinomialByMean(),
+        mixture.ShiftedMixture(),
     )
 }
 _OTHER_NAMES = {
@@ -56,8 +81,8 @@ def as_family(model: Any) -> BaseFamily:
     """The family that a name, a scipy distribution or a `Family` stands for."""
     if isinstance(model, BaseFamily):
         return model
-    if isinstance(model, str) and model in BUILT_IN:
-        return BUILT_IN[model]
+    if isinstance(model, str) and (name := "fisk" if model == "loglogistic" else model) in BUILT_IN:
+        return BUILT_IN[name]
     from scipy import stats
 
     kinds = stats.rv_continuous, stats.rv_discrete
@@ -80,3 +105,10 @@ def as_family(model: Any) -> BaseFamily:
     close = difflib.get_close_matches(model.lower(), [*BUILT_IN, *_OTHER_NAMES, *known], 1)
     hint = f" Did you mean {_OTHER_NAMES.get(close[0], close[0])!r}?" if close else ""
     raise InputError(f"There is no family {model!r}; names are those of scipy.stats.{hint}")
+
+
+def for_regression(family: BaseFamily, fixed: Collection[str]) -> BaseFamily:
+    """The same laws, with what a formula acts on among the parameters."""
+    if family.name == "uniform" and "loc" in fixed:  # Its midpoint is then half its scale.
+        return family
+    return _FOR_REGRESSION.get(type(family), family)

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from types import MappingProxyType
@@ -15,8 +15,11 @@ from rootn.models.families.quadrature import PROBABILITIES, Nodes
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 
-Theta = Sequence[float]
-"""All of a family's parameters, in order, for standardised data."""
+Theta = Sequence[Any]
+"""All of a family's parameters, in order, for standardised data.
+
+In a regression some are arrays with a value for each row, which broadcast against observations.
+"""
 Pools = list[list[Theta]]
 """Groups of starts. The search descends from the most promising of each group."""
 Formulas = tuple[Any, list[Any], list[Any]]
@@ -28,6 +31,11 @@ Derivatives are in the linked parameters: the logarithm of a positive one, the l
 LOC = Parameter("loc", role="loc")
 SCALE = Parameter("scale", lower=0, role="scale")
 LOC_AT_ZERO = MappingProxyType({"loc": 0.0})
+# The share of a law of counts that lies beyond each end of its `count_range`.
+_BEYOND = np.array([1e-10])
+
+Tails = Callable[[float], tuple[float, float]]
+"""From a value t of a statistic T to P(T ≤ t) and P(T > t)."""
 
 
 @dataclass(frozen=True)
@@ -37,6 +45,21 @@ class Limit:
     family: "BaseFamily"
     theta: Theta
     reached: Mapping[str, float]
+
+
+@dataclass(frozen=True)
+class Main:
+    """What a regression's main formula acts on."""
+
+    parameter: str
+    quantity: Parameter
+    """What ``link=`` is applied to. Its own link is the parameter's, or the parameter itself."""
+    link: str | None = None
+    """The default; None for the quantity's own."""
+    is_mean: bool = False
+    """Whether the quantity is the response's mean, less any held ``loc`` and for each trial."""
+    settles: tuple[str, ...] = ()
+    """The usual parameters that it determines, which cannot be held or given predictors."""
 
 
 class BaseFamily(ABC):
@@ -58,6 +81,12 @@ class BaseFamily(ABC):
     symmetric = False
     """Whether the density is symmetric about ``loc``."""
     has_corners = False
+    single_peak = False
+    """Whether a regression's likelihood has one maximum, so that one start is enough."""
+    canonical = False
+    """Whether the log density is x times its one linked parameter, plus terms in either alone."""
+    mean_parameter: str | None = None
+    """The parameter that is the mean, if one always is."""
     keep = 4
     """How many starts of each pool to descend from."""
 
@@ -72,8 +101,27 @@ class BaseFamily(ABC):
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
         return self.logpdf(x, theta), [], []
 
-    def support(self, theta: Theta) -> tuple[float, float]:
+    def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas | None:
+        """`formulas` for log P(X > x), inside the support; None leaves them to differences."""
+        return None
+
+    def information(self, theta: Theta) -> list[Any] | None:
+        """Fisher's information, laid out as the Hessian of `formulas`; None leaves it to sums."""
+        return None
+
+    def support(self, theta: Theta) -> tuple[Any, Any]:
         return -math.inf, math.inf
+
+    def main(self, free: Sequence[Parameter]) -> Main:
+        """``loc`` if it is free, else the logarithm of ``scale``, else the first free parameter."""
+        named = {parameter.name: parameter for parameter in free}
+        parameter = named.get("loc") or named.get("scale") or free[0]
+        link = "log" if parameter.name == "scale" else None
+        return Main(parameter.name, parameter, link, parameter.name == self.mean_parameter)
+
+    def rough_main(self, x: FloatArray, trials: Any) -> FloatArray:
+        """What each observation alone suggests for the quantity of `main`."""
+        return x
 
     def chart(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Chart:
         """Search coordinates for the parameters that are not held."""
@@ -127,6 +175,20 @@ class BaseFamily(ABC):
         lower, upper, mass = PROBABILITIES
         return Nodes(self.quantile(lower, upper, theta), mass)
 
+    def count_range(self, theta: Theta) -> tuple[Any, Any]:
+        """For a discrete family, counts between which nearly all the mass lies."""
+        return self.quantile(_BEYOND, 1 - _BEYOND, theta), self.quantile(
+            1 - _BEYOND, _BEYOND, theta
+        )
+
+    def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
+        """The tails of the sum of rows seen ``counts`` times, if that is all they say."""
+        return None
+
+    def mean(self, theta: Theta) -> Any:
+        """NaN or infinite where there is none."""
+        return self.scipy().mean(*theta)
+
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         """The points with these probabilities below and above; each pair sums to 1."""
         scipy = self.scipy()
@@ -175,8 +237,25 @@ def peaks(values: FloatArray, most: int) -> list[int]:
     return [int(index) for index in found[np.argsort(-values[found])][:most]]
 
 
+def by_tail(
+    below: Callable[..., Any], above: Callable[..., Any], lower: Any, upper: Any, *shapes: Any
+) -> FloatArray:
+    """A quantile from the smaller tail: ``below(*shapes, lower)`` or ``above(*shapes, upper)``."""
+    lower, upper, *arrays = np.broadcast_arrays(lower, upper, *shapes)
+    x, left = np.empty(lower.shape), lower < 0.5
+    x[left] = below(*(shape[left] for shape in arrays), lower[left])
+    x[~left] = above(*(shape[~left] for shape in arrays), upper[~left])
+    return x
+
+
+def location_scale_tail(z: FloatArray, scale: Any, value: Any, slope: Any, bend: Any) -> Formulas:
+    """`location_scale` for the logarithm of a probability, which has no factor of 1/scale."""
+    _, (by_loc, by_scale), hessian = location_scale(z, scale, value, slope, bend)
+    return value, [by_loc, by_scale + 1], hessian
+
+
 def location_scale(
-    z: FloatArray, scale: float, value: Any, slope: Any, bend: Any, shape: Sequence[Any] = ()
+    z: FloatArray, scale: Any, value: Any, slope: Any, bend: Any, shape: Sequence[Any] = ()
 ) -> Formulas:
     """`Formulas` in ([shape,] loc, scale) from the standard log density and its derivatives in z.
 

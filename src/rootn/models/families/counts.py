@@ -2,11 +2,11 @@
 
 import math
 from abc import abstractmethod
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
-from scipy.special import digamma, zeta
+from scipy.special import betainc, betaincc, digamma, gammainc, gammaincc, zeta
 
 from rootn.models import special
 from rootn.models.chart import Parameter
@@ -16,27 +16,30 @@ from rootn.models.families.base import (
     BaseFamily,
     Formulas,
     Limit,
+    Main,
     Pools,
+    Tails,
     Theta,
     moments,
 )
 from rootn.models.families.quadrature import Nodes, count_nodes
 from rootn.runtime.arrays import FloatArray
 
-_MU = Parameter("mu", lower=0)
+MU = Parameter("mu", lower=0)
+MEAN = Parameter("mean", lower=0)
 _P = Parameter("p", lower=0, upper=1)
 
 
-class _Counts(BaseFamily):
+class Counts(BaseFamily):
     """A family whose formula is smooth between the integers, with one maximum of the likelihood."""
 
     discrete = True
     defaults: Mapping[str, float] = LOC_AT_ZERO
 
     @abstractmethod
-    def mean_and_variance(self, theta: Theta) -> tuple[float, float]: ...
+    def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]: ...
 
-    def support(self, theta: Theta) -> tuple[float, float]:
+    def support(self, theta: Theta) -> tuple[Any, Any]:
         return 0.0, math.inf
 
     def nodes(self, theta: Theta) -> Nodes:
@@ -45,11 +48,27 @@ class _Counts(BaseFamily):
             lambda x: self.logpdf(x, theta), self.support(theta), mean, variance**0.5, smooth=True
         )
 
+    def count_range(self, theta: Theta) -> tuple[Any, Any]:
+        mean, variance = self.mean_and_variance(theta)
+        least, most = self.support(theta)
+        bulk = 7 * np.sqrt(variance) + 2
+        tail = 14 * np.nan_to_num(variance / (mean - least))  # It falls as a geometric series.
+        return np.maximum(np.floor(mean - bulk), least), np.minimum(
+            np.ceil(mean + bulk + tail), most
+        )
 
-class Poisson(_Counts):
+    def mean(self, theta: Theta) -> Any:
+        return self.mean_and_variance(theta)[0]
+
+    def rough_main(self, x: FloatArray, trials: Any) -> FloatArray:
+        return x + 0.5
+
+
+class Poisson(Counts):
     name = "poisson"
-    parameters = (_MU, LOC)
+    parameters = (MU, LOC)
     analytic = (0,)
+    single_peak = canonical = True
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         return np.asarray(special.poisson_logpmf(x, theta[0]))
@@ -60,16 +79,26 @@ class Poisson(_Counts):
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         return [[(float(share @ x), 0.0)]]
 
-    def mean_and_variance(self, theta: Theta) -> tuple[float, float]:
+    def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
         return theta[0], theta[0]
 
+    def information(self, theta: Theta) -> list[Any]:
+        return [theta[0]]
 
-class Geometric(_Counts):
+    def total(self, theta: Theta, counts: FloatArray) -> Tails:
+        mean = (counts * theta[0]).sum()
+        return lambda t: (gammaincc(t + 1, mean), gammainc(t + 1, mean)) if t >= 0 else (0.0, 1.0)
+
+    def main(self, free: Sequence[Parameter]) -> Main:
+        return Main("mu", MEAN, is_mean=True)
+
+
+class Geometric(Counts):
     name = "geom"
     parameters = (_P, LOC)
     analytic = (0,)
 
-    def support(self, theta: Theta) -> tuple[float, float]:
+    def support(self, theta: Theta) -> tuple[Any, Any]:
         return 1.0, math.inf
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
@@ -82,37 +111,52 @@ class Geometric(_Counts):
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         return [[(min(1 / float(share @ x), 1.0), 0.0)]]
 
-    def mean_and_variance(self, theta: Theta) -> tuple[float, float]:
+    def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
         return 1 / theta[0], (1 - theta[0]) / theta[0] / theta[0]
 
+    def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
+        size = counts.sum()
+        return None if np.ndim(theta[0]) else _failures(size, theta[0], least=size)
 
-class Binomial(_Counts):
+
+class Binomial(Counts):
     name = "binom"
     parameters: tuple[Parameter, ...] = (Parameter("n", lower=0, role="integer"), _P, LOC)
     analytic = (1,)
 
-    def support(self, theta: Theta) -> tuple[float, float]:
-        return 0.0, self._trials(theta)
+    def support(self, theta: Theta) -> tuple[Any, Any]:
+        return 0.0, self.trials(theta)
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
-        return np.asarray(special.binomial_logpmf(x, self._trials(theta), theta[-2], 1 - theta[-2]))
+        return np.asarray(special.binomial_logpmf(x, self.trials(theta), theta[-2], 1 - theta[-2]))
 
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
-        trials, p = self._trials(theta), theta[-2]
+        trials, p = self.trials(theta), theta[-2]
         score = x * (1 - p) - (trials - x) * p
         return self.logpdf(x, theta), [score], [-trials * p * (1 - p)]
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         return [[(held["n"], min(float(share @ x) / held["n"], 1.0), 0.0)]]
 
-    def mean_and_variance(self, theta: Theta) -> tuple[float, float]:
-        mean = self._trials(theta) * theta[-2]
+    def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
+        mean = self.trials(theta) * theta[-2]
         return mean, mean * (1 - theta[-2])
 
     def draw(self, theta: Theta, size: int, rng: np.random.Generator) -> FloatArray:
-        return rng.binomial(int(self._trials(theta)), theta[-2], size).astype(np.float64)
+        trials = np.asarray(self.trials(theta), dtype=np.int64)
+        return rng.binomial(trials, theta[-2], size).astype(np.float64)
 
-    def _trials(self, theta: Theta) -> float:
+    def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
+        trials, p = (counts * self.trials(theta)).sum(), theta[-2]
+
+        def tails(t: float) -> tuple[float, float]:
+            if not 0 <= t < trials:
+                return float(t >= 0), float(t < 0)
+            return betaincc(t + 1, trials - t, p), betainc(t + 1, trials - t, p)
+
+        return None if np.ndim(p) else tails
+
+    def trials(self, theta: Theta) -> Any:
         return theta[0]
 
 
@@ -124,11 +168,11 @@ class Bernoulli(Binomial):
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         return [[(min(float(share @ x), 1.0), 0.0)]]
 
-    def _trials(self, theta: Theta) -> float:
+    def trials(self, theta: Theta) -> Any:
         return 1.0
 
 
-class NegativeBinomial(_Counts):
+class NegativeBinomial(Counts):
     name = "nbinom"
     # The variance is the mean over p. Nearer to 1, p has too few digits left to give the mean.
     parameters = (Parameter("n", lower=0), Parameter("p", 0, 1, region=(0.0, 1 - 1e-9)), LOC)
@@ -161,9 +205,24 @@ class NegativeBinomial(_Counts):
             return Limit(Poisson(), (mean, theta[2]), {"n": math.inf, "p": 1.0})
         return None
 
-    def mean_and_variance(self, theta: Theta) -> tuple[float, float]:
+    def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
         mean = theta[0] * (1 - theta[1]) / theta[1]
         return mean, mean / theta[1]
+
+    def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
+        alike = not (np.ndim(theta[0]) or np.ndim(theta[1]))
+        return _failures(theta[0] * counts.sum(), theta[1], least=0.0) if alike else None
+
+
+def _failures(successes: float, p: float, least: float) -> Tails:
+    """Of ``least`` plus the number of failures before that many successes."""
+
+    def tails(t: float) -> tuple[float, float]:
+        if t < least:
+            return 0.0, 1.0
+        return betainc(successes, t - least + 1, p), betaincc(successes, t - least + 1, p)
+
+    return tails
 
 
 def _nbinom_size(x: FloatArray, share: FloatArray, mean: float, size: float) -> float:
@@ -179,48 +238,3 @@ def _nbinom_size(x: FloatArray, share: FloatArray, mean: float, size: float) -> 
         if abs(step) < 1e-5:
             break
     return size
-
-
-class ZeroInflatedPoisson(_Counts):
-    """A zero with probability ``pi``, and otherwise a Poisson count with mean ``mu``."""
-
-    name = "zero_inflated_poisson"
-    parameters = (Parameter("pi", lower=0, upper=1), _MU)
-    defaults = BaseFamily.defaults
-    analytic = (0, 1)
-
-    def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
-        pi, mu = theta
-        counted = np.log1p(-pi) + special.poisson_logpmf(x, mu)
-        return np.asarray(np.where(x == 0, np.logaddexp(np.log(pi), counted), counted))
-
-    def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
-        pi, mu = theta
-        value, excess = self.logpdf(x, theta), x - mu
-        extra = np.where(x == 0, np.exp(np.log(pi) - value), 0)  # The chance of an extra zero.
-        doubt = extra * (1 - extra)
-        hessian = [doubt - pi * (1 - pi), -doubt * excess, doubt * excess**2 - (1 - extra) * mu]
-        return value, [extra - pi, (1 - extra) * excess], hessian
-
-    def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
-        mean, positive = float(share @ x), float(share @ (x > 0))
-        mu = max(mean / positive - 0.5, mean) if positive else 1.0
-        return [[(min(max(1 - mean / mu, 0.05), 0.999), mu)]]
-
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
-        return Limit(Poisson(), (theta[1], 0.0), {"pi": 0.0}) if edges.get("pi") == -1 else None
-
-    def mean_and_variance(self, theta: Theta) -> tuple[float, float]:
-        pi, mu = theta
-        return (1 - pi) * mu, (1 - pi) * mu * (1 + pi * mu)
-
-    def nodes(self, theta: Theta) -> Nodes:
-        x, mass = Poisson().nodes((theta[1], 0.0))
-        if x[0] > 0:
-            x, mass = np.append(0.0, x), np.append(0.0, mass)
-        return Nodes(x, (1 - theta[0]) * mass + theta[0] * (x == 0))
-
-    def scipy(self) -> Any:
-        from rootn.models.families.frozen import zero_inflated_poisson
-
-        return zero_inflated_poisson

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
 
@@ -39,6 +40,7 @@ class Gumbel(BaseFamily):
     name = "gumbel_r"
     parameters = (LOC, SCALE)
     analytic = (0, 1)
+    single_peak = True
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         z = (x - theta[0]) / theta[1]
@@ -53,7 +55,10 @@ class Gumbel(BaseFamily):
         return [[gumbel_start(x, share, held.get("scale"))]]
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[0] - theta[1] * np.log(minus_log(lower, upper))
+        return np.asarray(theta[0] - theta[1] * np.log(minus_log(lower, upper)))
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        return _tail_of_maxima((x - theta[0]) / theta[1], upper)
 
 
 class GeneralizedExtreme(BaseFamily):
@@ -65,11 +70,10 @@ class GeneralizedExtreme(BaseFamily):
     has_corners = True
     keep = 2
 
-    def support(self, theta: Theta) -> tuple[float, float]:
+    def support(self, theta: Theta) -> tuple[Any, Any]:
         c, loc, scale = theta
-        if c == 0:
-            return -math.inf, math.inf
-        return (-math.inf, loc + scale / c) if c > 0 else (loc + scale / c, math.inf)
+        end = loc + np.divide(scale, c + (c == 0))
+        return np.where(c < 0, end, -np.inf)[()], np.where(c > 0, end, np.inf)[()]
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         c, loc, scale = theta
@@ -99,16 +103,21 @@ class GeneralizedExtreme(BaseFamily):
         return [] if held else [(1.0, mean, (x.max() - mean) * _INSIDE)]
 
     def regular(self, theta: Theta) -> bool:
-        return theta[0] < 0.5
+        return bool(np.all(theta[0] < 0.5))
 
     def collapsed(self, theta: Theta) -> bool:
-        return theta[0] < -9.9
+        return bool(np.any(theta[0] < -9.9))
 
     def extras(self, params: Mapping[str, float]) -> list[tuple[str, float]]:
-        return [("Shape ξ = −c", -params["c"])]
+        return [("Shape ξ = −c", -params["c"])] if "c" in params else []
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[1] + theta[2] * _restored(-np.log(minus_log(lower, upper)), theta[0])
+        reduced = -np.log(minus_log(lower, upper))
+        return np.asarray(theta[1] + theta[2] * _restored(reduced, theta[0]))
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        c, z = theta[0], (x - theta[1]) / theta[2]
+        return _tail_of_maxima(np.where(c * z < 1, _reduced(z, c), z * np.inf), upper)
 
 
 class GeneralizedPareto(BaseFamily):
@@ -120,9 +129,9 @@ class GeneralizedPareto(BaseFamily):
     analytic = (0, 2)
     has_corners = True
 
-    def support(self, theta: Theta) -> tuple[float, float]:
+    def support(self, theta: Theta) -> tuple[Any, Any]:
         c, loc, scale = theta
-        return loc, loc - scale / c if c < 0 else math.inf
+        return loc, np.where(c < 0, loc - np.divide(scale, c + (c == 0)), np.inf)[()]
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         c, loc, scale = theta
@@ -155,22 +164,34 @@ class GeneralizedPareto(BaseFamily):
         return [] if set(held) - {"loc"} else [(-1.0, loc, (x.max() - loc) * _INSIDE)]
 
     def regular(self, theta: Theta) -> bool:
-        return theta[0] > -0.5
+        return bool(np.all(theta[0] > -0.5))
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[1] + theta[2] * _restored(minus_log(upper, lower), -theta[0])
+        return np.asarray(theta[1] + theta[2] * _restored(minus_log(upper, lower), -theta[0]))
 
 
-def _reduced(z: FloatArray, c: float) -> FloatArray:
+def _tail_of_maxima(reduced: FloatArray, upper: bool) -> FloatArray:
+    below = -np.exp(-reduced)
+    return np.asarray(np.log(-np.expm1(below)) if upper else below)
+
+
+def _off_zero(c: Any) -> Any:
+    """A shape so near zero that the formulas give their limit to rounding, without 0/0."""
+    return c + 1e-100 * (abs(c) < 1e-101)
+
+
+def _reduced(z: FloatArray, c: Any) -> FloatArray:
     """y = −log(1 − cz) / c, which is Gumbel for a maximum and exponential for an excess."""
-    return z if abs(c) < 1e-200 else np.log1p(-c * z) / -c
+    c = _off_zero(c)
+    return np.asarray(np.log1p(-c * z) / -c)
 
 
-def _restored(y: FloatArray, c: float) -> FloatArray:
-    return y if abs(c) < 1e-200 else np.expm1(-c * y) / -c
+def _restored(y: FloatArray, c: Any) -> FloatArray:
+    c = _off_zero(c)
+    return np.asarray(np.expm1(-c * y) / -c)
 
 
-def _formulas(z: FloatArray, c: float, scale: float, *, maxima: bool) -> Formulas:
+def _formulas(z: FloatArray, c: Any, scale: Any, *, maxima: bool) -> Formulas:
     """`Formulas` in (c, loc, scale) for the log density (c − 1) y, less exp(−y) for maxima."""
     y, w = _reduced(z, c), c * z
     y_z = 1 / (1 - w)

@@ -8,33 +8,44 @@ from scipy import special, stats
 from rootn.models.families.base import BaseFamily, Theta
 
 
-class _ZeroInflatedPoisson(stats.rv_discrete):  # type: ignore[misc]
-    def _argcheck(self, pi: Any, mu: Any) -> Any:
-        return (pi >= 0) & (pi <= 1) & (mu >= 0)
+class _ZeroInflated(stats.rv_discrete):  # type: ignore[misc]
+    """Its shapes are ``pi``, then those that `_counts` turns into the count part's law."""
 
-    def _logpmf(self, k: Any, pi: Any, mu: Any) -> Any:
+    def _counts(self, mu: Any, n: Any = None) -> tuple[Any, tuple[Any, ...]]:
+        return (stats.poisson, (mu,)) if n is None else (stats.nbinom, (n, n / (n + mu)))
+
+    def _argcheck(self, pi: Any, mu: Any, *n: Any) -> Any:
+        return (pi >= 0) & (pi <= 1) & (mu >= 0) & (n[0] > 0 if n else True)
+
+    def _logpmf(self, k: Any, pi: Any, *shapes: Any) -> Any:
+        law, shapes = self._counts(*shapes)
         with np.errstate(divide="ignore"):
             extra = np.where(k == 0, np.log(pi), -np.inf)
-            return np.logaddexp(extra, np.log1p(-pi) + stats.poisson.logpmf(k, mu))
+            return np.logaddexp(extra, np.log1p(-pi) + law.logpmf(k, *shapes))
 
-    def _pmf(self, k: Any, pi: Any, mu: Any) -> Any:
-        return np.exp(self._logpmf(k, pi, mu))
+    def _pmf(self, k: Any, *shapes: Any) -> Any:
+        return np.exp(self._logpmf(k, *shapes))
 
-    def _cdf(self, k: Any, pi: Any, mu: Any) -> Any:
-        return pi + (1 - pi) * special.pdtr(np.floor(k), mu)
+    def _cdf(self, k: Any, pi: Any, *shapes: Any) -> Any:
+        law, shapes = self._counts(*shapes)
+        return pi + (1 - pi) * law.cdf(k, *shapes)
 
-    def _sf(self, k: Any, pi: Any, mu: Any) -> Any:
-        return (1 - pi) * special.pdtrc(np.floor(k), mu)
+    def _sf(self, k: Any, pi: Any, *shapes: Any) -> Any:
+        law, shapes = self._counts(*shapes)
+        return (1 - pi) * law.sf(k, *shapes)
 
-    def _ppf(self, p: Any, pi: Any, mu: Any) -> Any:
+    def _ppf(self, p: Any, pi: Any, *shapes: Any) -> Any:
+        law, shapes = self._counts(*shapes)
         with np.errstate(divide="ignore", invalid="ignore"):
-            return np.where(p <= pi, 0, stats.poisson.ppf((p - pi) / (1 - pi), mu))
+            return np.where(p <= pi, 0, law.ppf((p - pi) / (1 - pi), *shapes))
 
-    def _rvs(self, pi: Any, mu: Any, size: Any = None, random_state: Any = None) -> Any:
-        return random_state.poisson(mu, size) * (random_state.random(size) >= pi)
+    def _rvs(self, pi: Any, *shapes: Any, size: Any = None, random_state: Any = None) -> Any:
+        law, shapes = self._counts(*shapes)
+        counts = law.rvs(*shapes, size=size, random_state=random_state)
+        return counts * (random_state.random(size) >= pi)
 
-    def _stats(self, pi: Any, mu: Any) -> Any:
-        return (1 - pi) * mu, (1 - pi) * mu * (1 + pi * mu), None, None
+    def _stats(self, pi: Any, mu: Any, *n: Any) -> Any:
+        return (1 - pi) * mu, (1 - pi) * mu * (1 + pi * mu + (mu / n[0] if n else 0)), None, None
 
 
 class _NormalMixture(stats.rv_continuous):  # type: ignore[misc]
@@ -77,7 +88,8 @@ class _NormalMixture(stats.rv_continuous):  # type: ignore[misc]
         return w * a + (1 - w) * b, variance, None, None
 
 
-zero_inflated_poisson = _ZeroInflatedPoisson(name="zero_inflated_poisson", shapes="pi, mu")
+zero_inflated_poisson = _ZeroInflated(name="zero_inflated_poisson", shapes="pi, mu")
+zero_inflated_nbinom = _ZeroInflated(name="zero_inflated_nbinom", shapes="pi, mu, n")
 normal_mixture = _NormalMixture(name="normal_mixture", shapes="w1, loc1, scale1, loc2, scale2")
 
 

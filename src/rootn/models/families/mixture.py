@@ -1,7 +1,7 @@
 """A mixture of two normal distributions."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
@@ -9,8 +9,9 @@ import numpy as np
 from scipy.special import expit, log_ndtr
 
 from rootn.models.chart import Chart, Parameter
-from rootn.models.families.base import BaseFamily, Formulas, Pools, Theta, moments, quantiles
+from rootn.models.families.base import BaseFamily, Formulas, Main, Pools, Theta, moments, quantiles
 from rootn.models.families.quadrature import Nodes
+from rootn.models.families.reparametrised import Reparametrised
 from rootn.models.families.symmetric import Normal
 from rootn.runtime.arrays import FloatArray
 
@@ -48,24 +49,13 @@ class NormalMixture(BaseFamily):
         hessian = [one * two * contrast[j] * contrast[k] for j in range(5) for k in range(j + 1)]
         hessian[0] -= w * (1 - w)
         for at, part in zip((2, 4, 5), first_hessian, strict=True):
-            hessian[at] += one * part
+            hessian[at] = hessian[at] + one * part
         for at, part in zip((9, 13, 14), second_hessian, strict=True):
-            hessian[at] += two * part
+            hessian[at] = hessian[at] + two * part
         return np.logaddexp(first, second), gradient, hessian
 
     def chart(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Chart:
-        """The last scale is searched through its ratio to the other, which the floor boxes in."""
-        chart = super().chart(x, share, held)
-        scales = [index for index, name in enumerate(chart.names) if name.startswith("scale")]
-        if not scales:
-            return chart
-        basis, low, high = chart.basis.copy(), chart.low.copy(), chart.high.copy()
-        basis[scales[-1], scales[0]] = 1.0  # A held scale is standardised to 1.
-        low[scales[-1]], high[scales[-1]] = (
-            math.log(SCALE_RATIO_FLOOR),
-            -math.log(SCALE_RATIO_FLOOR),
-        )
-        return replace(chart, basis=basis, low=low, high=high)
+        return _floored(super().chart(x, share, held))
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         """Runs of the sorted data as one component against the rest, improved by EM together."""
@@ -120,6 +110,53 @@ class NormalMixture(BaseFamily):
         from rootn.models.families.frozen import normal_mixture
 
         return normal_mixture
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[0] * theta[1] + (1 - theta[0]) * theta[3]
+
+
+class ShiftedMixture(Reparametrised):
+    """The second component lies ``gap`` above the first, so that ``loc1`` moves both."""
+
+    usual = NormalMixture()
+    parameters = (*usual.parameters[:3], Parameter("gap", role="gap"), usual.parameters[4])
+    analytic = usual.analytic
+
+    def main(self, free: Sequence[Parameter]) -> Main:
+        return Main("loc1", self.parameters[1], settles=("loc2",))
+
+    def to_usual(self, theta: Theta) -> Theta:
+        return *theta[:3], theta[1] + theta[3], theta[4]
+
+    def from_usual(self, theta: Theta) -> Theta:
+        return *theta[:3], theta[3] - theta[1], theta[4]
+
+    def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        value, gradient, hessian = self.usual.formulas(x, self.to_usual(theta))
+        # Pairs of places in the triangle: one with loc1, and the same with loc2 for it.
+        hessian[2] = hessian[2] + 2 * hessian[7] + hessian[9]
+        for own, other in ((1, 6), (4, 8), (7, 9), (11, 13)):
+            hessian[own] = hessian[own] + hessian[other]
+        gradient[1] = gradient[1] + gradient[3]
+        return value, gradient, hessian
+
+    def chart(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Chart:
+        return _floored(super().chart(x, share, held))
+
+    def relabelled(self, theta: Theta) -> Theta:
+        w, loc, first, gap, second = theta
+        return theta if np.all(gap >= 0) else (1 - w, loc + gap, second, -gap, first)
+
+
+def _floored(chart: Chart) -> Chart:
+    """The last scale is searched through its ratio to the other, which the floor boxes in."""
+    scales = [index for index, name in enumerate(chart.names) if name.startswith("scale")]
+    if not scales:
+        return chart
+    basis, low, high = chart.basis.copy(), chart.low.copy(), chart.high.copy()
+    basis[scales[-1], scales[0]] = 1.0  # A held scale is standardised to 1.
+    low[scales[-1]], high[scales[-1]] = math.log(SCALE_RATIO_FLOOR), -math.log(SCALE_RATIO_FLOOR)
+    return replace(chart, basis=basis, low=low, high=high)
 
 
 def _joint(x: FloatArray, theta: Theta) -> tuple[FloatArray, FloatArray]:

@@ -1,7 +1,8 @@
 """Continuous families whose support begins at ``loc``."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from scipy import special
@@ -13,26 +14,36 @@ from rootn.models.families.base import (
     SCALE,
     BaseFamily,
     Formulas,
+    Main,
     Pools,
     Theta,
+    by_tail,
     location_scale,
+    location_scale_tail,
     moments,
 )
 from rootn.models.families.extremes import gumbel_start, minus_log
-from rootn.models.families.symmetric import LOG_ROOT_TWO_PI, normal_quantile
+from rootn.models.families.reparametrised import Reparametrised
+from rootn.models.families.symmetric import (
+    LOG_ROOT_TWO_PI,
+    logistic_density,
+    logistic_survival,
+    normal_quantile,
+    normal_survival,
+)
 from rootn.models.special import digamma_gap, digamma_gap_slope, stirling_rest
 from rootn.runtime.arrays import FloatArray
 
-# Room for the rounding of a support's end, so that the extreme observation stays inside.
-_ROUNDING = 1e-14
+_MEAN = Parameter("mean", lower=0, role="scale")
 
 
 class _FromLoc(BaseFamily):
     """A family on (loc, ∞) whose likelihood has one maximum while ``loc`` is held."""
 
     defaults = LOC_AT_ZERO
+    single_peak = True
 
-    def support(self, theta: Theta) -> tuple[float, float]:
+    def support(self, theta: Theta) -> tuple[Any, Any]:
         return theta[-2], math.inf
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
@@ -63,6 +74,24 @@ class Exponential(_FromLoc):
         z = (x - theta[0]) / theta[1]
         return self.logpdf(x, theta), [z - 1], [-z]
 
+    def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        z = (x - theta[0]) / theta[1]
+        return -z, [z], [-z]
+
+    def information(self, theta: Theta) -> list[Any]:
+        return [1.0]
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        return _tail_of_hazard(np.maximum(x - theta[0], 0) / theta[1], upper)
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[0] + theta[1]
+
+    def main(self, free: Sequence[Parameter]) -> Main:
+        if SCALE not in free:
+            return super().main(free)
+        return Main("scale", _MEAN, is_mean=LOC not in free)
+
     def condense(self, x: FloatArray, share: FloatArray) -> FloatArray:
         return np.array([share @ x])
 
@@ -70,7 +99,7 @@ class Exponential(_FromLoc):
         return [] if "loc" in held else [(x.min(), float(share @ x - x.min()))]
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[0] + theta[1] * minus_log(upper, lower)
+        return np.asarray(theta[0] + theta[1] * minus_log(upper, lower))
 
 
 class Lognormal(_FromLoc):
@@ -91,6 +120,22 @@ class Lognormal(_FromLoc):
         value, gradient, hessian = location_scale(z, s, value, -z, np.float64(-1))
         return value, gradient[::-1], hessian[::-1]
 
+    def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        s, loc, scale = theta
+        z = np.log((x - loc) / scale) / s
+        value, gradient, hessian = location_scale_tail(z, s, *normal_survival(z))
+        return value, gradient[::-1], hessian[::-1]
+
+    def information(self, theta: Theta) -> list[Any]:
+        return [2.0, 0.0, 1 / (theta[0] * theta[0])]
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        z = np.log(np.maximum(x - theta[1], 0) / theta[2]) / theta[0]
+        return np.asarray(special.log_ndtr(-z if upper else z))
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[1] + theta[2] * np.exp(theta[0] * theta[0] / 2)
+
     def _start(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Theta:
         mean, spread = moments(np.log(x), share, 0.0 if "scale" in held else None)
         return spread, 0.0, float(np.exp(mean))
@@ -100,7 +145,7 @@ class Lognormal(_FromLoc):
         return np.exp([mean - spread, mean + spread])
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[1] + theta[2] * np.exp(theta[0] * normal_quantile(lower, upper))
+        return np.asarray(theta[1] + theta[2] * np.exp(theta[0] * normal_quantile(lower, upper)))
 
 
 class Gamma(_FromLoc):
@@ -134,10 +179,43 @@ class Gamma(_FromLoc):
         return mean * np.array([np.exp(-2 * gap) / larger, larger]) if gap < 200 else None
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        z, left = np.empty(len(lower)), lower < 0.5
-        z[left] = special.gammaincinv(theta[0], lower[left])
-        z[~left] = special.gammainccinv(theta[0], upper[~left])
-        return theta[1] + theta[2] * z
+        z = by_tail(special.gammaincinv, special.gammainccinv, lower, upper, theta[0])
+        return np.asarray(theta[1] + theta[2] * z)
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        tail = special.gammaincc if upper else special.gammainc
+        return np.asarray(np.log(tail(theta[0], np.maximum(x - theta[1], 0) / theta[2])))
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[1] + theta[0] * theta[2]
+
+
+class GammaByMean(Reparametrised):
+    """``mean`` is measured from ``loc``."""
+
+    usual = Gamma()
+    parameters = (Gamma.parameters[0], LOC, _MEAN)
+    analytic = (0, 2)
+    single_peak = True
+
+    def main(self, free: Sequence[Parameter]) -> Main:
+        return Main("mean", _MEAN, is_mean=LOC not in free, settles=("scale",))
+
+    def to_usual(self, theta: Theta) -> Theta:
+        return theta[0], theta[1], theta[2] / theta[0]
+
+    def from_usual(self, theta: Theta) -> Theta:
+        return theta[0], theta[1], theta[2] * theta[0]
+
+    def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        value, (by_shape, by_mean), (shapes, _, means) = self.usual.formulas(
+            x, self.to_usual(theta)
+        )
+        return value, [by_shape - by_mean, by_mean], [shapes + theta[0] - by_mean, by_mean, means]
+
+    def information(self, theta: Theta) -> list[Any]:
+        a = theta[0]
+        return [-a * a * digamma_gap_slope(a), 0.0, a]
 
 
 class Weibull(_FromLoc):
@@ -154,99 +232,80 @@ class Weibull(_FromLoc):
         c, loc, scale = theta
         log = np.log((x - loc) / scale)
         z = c * log
-        power = np.exp(z)
-        excess = power - 1
-        stretch = excess + z * power
-        value = z - log - power + np.log(c / scale)
-        return value, [1 - z * excess, c * excess], [-z * stretch, c * stretch, -c * c * power]
+        power = -np.exp(z)
+        value = z - log + power + np.log(c / scale)
+        return _by_power(z, c, value, 1 + power, power, jacobian=1)
+
+    def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        c, loc, scale = theta
+        z = c * np.log((x - loc) / scale)
+        power = -np.exp(z)
+        return _by_power(z, c, power, power, power)
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[1] + theta[2] * special.gamma(1 + 1 / theta[0])
 
     def _start(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Theta:
         loc, spread = gumbel_start(-np.log(x), share, 1 / held["c"] if "c" in held else None)
         return 1 / np.float64(spread), 0.0, float(np.exp(-loc))
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[1] + theta[2] * minus_log(upper, lower) ** (1 / theta[0])
+        return np.asarray(theta[1] + theta[2] * minus_log(upper, lower) ** (1 / theta[0]))
 
     def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
-        hazard = (np.maximum(x - theta[1], 0) / theta[2]) ** theta[0]
-        return -hazard if upper else np.log(-np.expm1(-hazard))
+        return _tail_of_hazard((np.maximum(x - theta[1], 0) / theta[2]) ** theta[0], upper)
 
 
-class Beta(BaseFamily):
-    name = "beta"
-    parameters = (Parameter("a", lower=0), Parameter("b", lower=0), LOC, SCALE)
-    defaults = LOC_AT_ZERO | {"scale": 1.0}
-    analytic = (0, 1)
-
-    def support(self, theta: Theta) -> tuple[float, float]:
-        return theta[2], theta[2] + theta[3]
+class LogLogistic(_FromLoc):
+    name = "fisk"
+    parameters = (Parameter("c", lower=0), LOC, SCALE)
+    analytic = (0, 2)
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
-        return np.asarray(self.formulas(x, theta)[0])
+        c, loc, scale = theta
+        log = np.log((x - loc) / scale)
+        size = np.abs(c * log)
+        return np.asarray(np.log(c / scale) - log - size - 2 * np.log1p(np.exp(-size)))
 
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
-        a, b, loc, scale = theta
-        z, total = (x - loc) / scale, a + b
-        left, right = z * (total / a), (1 - z) * (total / b)
-        log_left, log_right = np.log(left), np.log(right)
-        rest = stirling_rest(total) - stirling_rest(a) - stirling_rest(b) + np.log(total / scale)
-        value = a * (log_left - (left - 1)) + b * (log_right - (right - 1)) - log_left - log_right
-        by_a = a * (log_left + digamma_gap(a) - digamma_gap(total))
-        by_b = b * (log_right + digamma_gap(b) - digamma_gap(total))
-        shared, slope = a * b / total, digamma_gap_slope(total)
-        hessian = [
-            by_a - shared + a * a * (digamma_gap_slope(a) - slope),
-            shared - a * b * slope,
-            by_b - shared + b * b * (digamma_gap_slope(b) - slope),
-        ]
-        return value + rest, [by_a, by_b], hessian
+        c, loc, scale = theta
+        log = np.log((x - loc) / scale)
+        value, slope, bend = logistic_density(c * log)
+        return _by_power(c * log, c, value - log + np.log(c / scale), slope, bend, jacobian=1)
 
-    def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
-        pools: Pools = []
-        for gap in (0.0,) if "loc" in held and "scale" in held else (0.003, 0.05, 0.5):
-            room = held["scale"] - np.ptp(x) if "scale" in held else 2 * gap * np.ptp(x)
-            loc = held.get("loc", x.min() - room / 2)
-            scale = held.get("scale", (x.max() - loc) * (1 + gap))
-            mean, spread = moments((x - loc) / scale, share)
-            total = max(mean * (1 - mean) / np.float64(spread) ** 2 - 1, 0.01)
-            pools.append([(mean * total, (1 - mean) * total, loc, scale)])
-        return pools
+    def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        c, loc, scale = theta
+        z = c * np.log((x - loc) / scale)
+        return _by_power(z, c, *logistic_survival(z))
 
-    def condense(self, x: FloatArray, share: FloatArray) -> FloatArray | None:
-        product, opposite = np.exp(2 * share @ np.log(x)), np.expm1(2 * share @ np.log1p(-x))
-        total = product - opposite
-        square = total * total - 4 * product
-        if square < 1e-3 * total * total or opposite < -0.999:  # The pair would lose digits.
-            return None
-        larger = (total + np.sqrt(square)) / 2
-        return np.array([product / larger, larger]) if product > 0 else None
+    def _start(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Theta:
+        mean, spread = moments(np.log(x), share, 0.0 if "scale" in held else None)
+        return math.pi / math.sqrt(3) / np.float64(spread), 0.0, float(np.exp(mean))
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        a, b, loc, scale = theta
-        left, right = special.betaincinv(a, b, lower), special.betainccinv(a, b, upper)
-        return np.asarray(loc + scale * np.where(lower < 0.5, left, right))
+        return np.asarray(theta[1] + theta[2] * (lower / upper) ** (1 / theta[0]))
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        z = theta[0] * np.log(np.maximum(x - theta[1], 0) / theta[2])
+        return np.asarray(special.log_expit(-z if upper else z))
+
+    def mean(self, theta: Theta) -> Any:
+        return np.where(theta[0] > 1, theta[1] + theta[2] / np.sinc(1 / theta[0]), np.inf)[()]
 
 
-class Uniform(BaseFamily):
-    name = "uniform"
-    parameters = (LOC, SCALE)
-    defaults = LOC_AT_ZERO
-    has_corners = True
+def _by_power(
+    z: FloatArray, c: Any, value: Any, slope: Any, bend: Any, jacobian: int = 0
+) -> Formulas:
+    """`Formulas` in (c, scale) from the derivatives in z = c log(x / scale).
 
-    def support(self, theta: Theta) -> tuple[float, float]:
-        return theta[0], theta[0] + theta[1]
+    A density has a factor c besides, whose logarithm's slope is the ``jacobian``.
+    """
+    stretch = slope + z * bend
+    return value, [jacobian + z * slope, -c * slope], [z * stretch, -c * stretch, c * c * bend]
 
-    def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
-        return np.where((x >= theta[0]) & (x <= theta[0] + theta[1]), -np.log(theta[1]), -np.inf)
 
-    def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
-        return [self.corners(x, share, held)]
-
-    def corners(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> list[Theta]:
-        if "scale" in held:
-            return [((x.min() + x.max() - held["scale"]) / 2, held["scale"])]
-        loc = held.get("loc", x.min())
-        return [(loc, (x.max() - loc) * (1 + _ROUNDING))]
+def _tail_of_hazard(hazard: FloatArray, upper: bool) -> FloatArray:
+    return -hazard if upper else np.asarray(np.log(-np.expm1(-hazard)))
 
 
 def _mean_and_log_gap(x: FloatArray, share: FloatArray) -> tuple[float, np.float64]:

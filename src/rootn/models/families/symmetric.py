@@ -2,9 +2,10 @@
 
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
-from scipy.special import ndtri, stdtrit
+from scipy.special import expit, log_expit, log_ndtr, ndtri, stdtrit
 
 from rootn.models.chart import Parameter
 from rootn.models.families.base import (
@@ -16,6 +17,7 @@ from rootn.models.families.base import (
     Pools,
     Theta,
     location_scale,
+    location_scale_tail,
     moments,
     peaks,
     quantiles,
@@ -30,11 +32,31 @@ def normal_quantile(lower: FloatArray, upper: FloatArray) -> FloatArray:
     return np.asarray(np.copysign(ndtri(np.minimum(lower, upper)), lower - upper))
 
 
+def normal_survival(z: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """log P(Z > z) and its two derivatives."""
+    value = log_ndtr(-z)
+    hazard = np.exp(-0.5 * z * z - LOG_ROOT_TWO_PI - value)
+    return value, -hazard, hazard * (z - hazard)
+
+
+def logistic_survival(z: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """log P(Z > z) and its two derivatives."""
+    below = expit(z)
+    return log_expit(-z), -below, -below * expit(-z)
+
+
+def logistic_density(z: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
+    """The standard log density and its two derivatives."""
+    odds = np.exp(-np.abs(z))
+    return -np.abs(z) - 2 * np.log1p(odds), -np.tanh(z / 2), -2 * odds / (1 + odds) ** 2
+
+
 class Normal(BaseFamily):
     name = "norm"
     parameters = (LOC, SCALE)
     analytic = (0, 1)
-    symmetric = True
+    symmetric = single_peak = True
+    mean_parameter = "loc"
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         z = (x - theta[0]) / theta[1]
@@ -44,6 +66,19 @@ class Normal(BaseFamily):
         z = (x - theta[0]) / theta[1]
         return location_scale(z, theta[1], -0.5 * z * z - LOG_ROOT_TWO_PI, -z, np.float64(-1))
 
+    def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        z = (x - theta[0]) / theta[1]
+        return location_scale_tail(z, theta[1], *normal_survival(z))
+
+    def information(self, theta: Theta) -> list[Any]:
+        return [1 / (theta[1] * theta[1]), 0.0, 2.0]
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        return np.asarray(log_ndtr((theta[0] - x if upper else x - theta[0]) / theta[1]))
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[0]
+
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         return [[moments(x, share, held.get("loc"))]]
 
@@ -52,14 +87,15 @@ class Normal(BaseFamily):
         return np.array([mean - spread, mean + spread])
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[0] + theta[1] * normal_quantile(lower, upper)
+        return np.asarray(theta[0] + theta[1] * normal_quantile(lower, upper))
 
 
 class Logistic(BaseFamily):
     name = "logistic"
     parameters = (LOC, SCALE)
     analytic = (0, 1)
-    symmetric = True
+    symmetric = single_peak = True
+    mean_parameter = "loc"
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         size = np.abs(x - theta[0]) / theta[1]
@@ -67,16 +103,24 @@ class Logistic(BaseFamily):
 
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
         z = (x - theta[0]) / theta[1]
-        odds = np.exp(-np.abs(z))
-        value, bend = -np.abs(z) - 2 * np.log1p(odds), -2 * odds / (1 + odds) ** 2
-        return location_scale(z, theta[1], value, -np.tanh(z / 2), bend)
+        return location_scale(z, theta[1], *logistic_density(z))
+
+    def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        z = (x - theta[0]) / theta[1]
+        return location_scale_tail(z, theta[1], *logistic_survival(z))
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        return np.asarray(log_expit((theta[0] - x if upper else x - theta[0]) / theta[1]))
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[0]
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         loc = held.get("loc", float(quantiles(x, share, [0.5])[0]))
         return [[(loc, float(share @ np.abs(x - loc)) / math.log(4))]]
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
-        return theta[0] + theta[1] * np.log(lower / upper)
+        return np.asarray(theta[0] + theta[1] * np.log(lower / upper))
 
 
 class Cauchy(BaseFamily):
@@ -105,7 +149,7 @@ class Cauchy(BaseFamily):
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         size = 1 / np.tan(math.pi * np.minimum(lower, upper))
-        return theta[0] + theta[1] * np.copysign(size, lower - upper)
+        return np.asarray(theta[0] + theta[1] * np.copysign(size, lower - upper))
 
 
 class StudentT(BaseFamily):
@@ -127,7 +171,7 @@ class StudentT(BaseFamily):
         square = z * z
         inverse, log = 1 / (df + square), np.log1p(square / df)
         part, pull = square * inverse, z * inverse
-        first = half * (math.log1p(1 / df) + digamma_gap(half) - digamma_gap(half + 0.5))
+        first = half * (np.log1p(1 / df) + digamma_gap(half) - digamma_gap(half + 0.5))
         slopes = digamma_gap_slope(half) - digamma_gap_slope(half + 0.5)
         second = first - half / (df + 1) + half * half * slopes
         common = (half + 0.5) * part - half * log
@@ -162,11 +206,11 @@ class StudentT(BaseFamily):
         return np.asarray(theta[1] + theta[2] * np.copysign(size, lower - upper))
 
 
-def _t_constant(df: float) -> float:
+def _t_constant(df: Any) -> Any:
     """The log density at zero."""
     half = df / 2
     rest = stirling_rest(half + 0.5) - stirling_rest(half)
-    return float(rest + (half - 0.5) * math.log1p(1 / df) - 0.5 - LOG_ROOT_TWO_PI)
+    return rest + (half - 0.5) * np.log1p(1 / df) - 0.5 - LOG_ROOT_TWO_PI
 
 
 def _median_and_spread(x: FloatArray, share: FloatArray) -> tuple[float, float]:

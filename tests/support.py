@@ -12,3 +12,11 @@ def assert_rate(hits, reps, *, least=0.0, most=1.0):
     """Fail if `hits` in `reps` is evidence, at 0.1%, that the true rate is outside the range."""
     assert stats.binom.cdf(hits, reps, least) > 1e-3, f"{hits}/{reps} is below {least}"
     assert stats.binom.sf(hits - 1, reps, most) > 1e-3, f"{hits}/{reps} is above {most}"
+
+
+def assert_test_agrees(fit, name, limits, level=0.95, **options):
+    """The test keeps what is 0.5% of the width inside a limit, and rejects as far outside."""
+    low, high = limits
+    for end, step in ((low, (high - low) / 200), (high, (low - high) / 200)):
+        inside, outside = (fit.test({name: end + s}, **options).pvalue for s in (step, -step))
+        assert outside < 1 - level < inside, (name, end, outside, inside)

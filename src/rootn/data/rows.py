@@ -40,9 +40,9 @@ class Rows:
         if not counts.max() < 2**53 or counts.sum() >= 2**53:
             raise InputError("counts must sum to less than 2^53, past which they cannot be exact.")
         rows = replace(self, columns={**self.columns, name: counts})
-        return rows if counts.all() else rows._taken(np.flatnonzero(counts))
+        return rows if counts.all() else rows.taken(np.flatnonzero(counts))
 
-    def _taken(self, rows: IntArray) -> "Rows":
+    def taken(self, rows: IntArray) -> "Rows":
         columns = {
             name: values.iloc[rows].reset_index(drop=True)
             if hasattr(values, "iloc")
@@ -90,7 +90,7 @@ def complete_rows(
         kept = np.flatnonzero(~np.logical_or.reduce(list(absent.values())))
         if not kept.size:
             raise InputError("No rows are left: every row has a missing value.")
-        rows = replace(rows, dropped=size - kept.size)._taken(kept)
+        rows = replace(rows, dropped=size - kept.size).taken(kept)
     for name in suspect:
         if name not in unbounded and arrays[name].dtype.kind == "f":
             rows.refuse(np.isinf(np.asarray(rows[name], float)), name, "must be finite")

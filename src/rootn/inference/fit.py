@@ -1,7 +1,7 @@
 """What every estimator returns."""
 
 from abc import abstractmethod
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from typing import TYPE_CHECKING, Any, Self, cast
 
@@ -18,6 +18,8 @@ if TYPE_CHECKING:
     import pandas as pd
 
     from rootn.simulation import Study
+
+Names = str | Sequence[str] | None
 
 FORMAT_VERSION = 1
 _ROWS_SHOWN = 100
@@ -93,22 +95,24 @@ class Fit(Displayed):
         return tuple(self._flags)
 
     def conf_int(
-        self, *, level: float = 0.95, method: str | None = None, **options: Any
+        self, *, level: float = 0.95, method: str | None = None, terms: Names = None, **options: Any
     ) -> FloatArray:
         """A confidence interval for each parameter, of shape ``params.shape + (2,)``.
 
         ``method`` is one of `interval_methods`, by default the first. A simulated method
         ("bootstrap", "limit") also takes ``reps=`` and ``rng=``; the bootstrap takes ``n_jobs=``,
-        and "limit" needs ``level_sets=``.
+        and "limit" needs ``level_sets=``. With ``terms``, a name or a list of them, only their
+        intervals are computed, a row for each.
         """
-        limits = self._limits(None, check_level(level), self._method(method), **options)
-        return limits.reshape(*self.params.shape, 2)
+        rows = self._chosen(terms)
+        limits = self._limits(rows, check_level(level), self._method(method), **options)
+        return limits.reshape(*self.params.shape, 2) if rows is None else limits
 
     def tidy(
-        self, *, level: float = 0.95, method: str | None = None, **options: Any
+        self, *, level: float = 0.95, method: str | None = None, terms: Names = None, **options: Any
     ) -> "pd.DataFrame":
         """A row for each parameter: its term, estimate, standard error if any, and interval."""
-        return self._table(None, check_level(level), self._method(method), **options)
+        return self._table(self._chosen(terms), check_level(level), self._method(method), **options)
 
     def to_dict(
         self, *, level: float = 0.95, method: str | None = None, **options: Any
@@ -165,6 +169,30 @@ class Fit(Displayed):
         if rows is None:
             return {"term": list(self.names), "estimate": self.params.ravel()}
         return {"term": [self.names[row] for row in rows], "estimate": self.params.ravel()[rows]}
+
+    def _chosen(self, terms: Names) -> IntArray | None:
+        if terms is None:
+            return None
+        is_list = isinstance(terms, Iterable) and not isinstance(terms, str)
+        if not (listed := list(terms) if is_list else [terms]):
+            raise InputError("terms= must name at least one parameter.")
+        places = {name: index for index, name in enumerate(self.names)}
+        return np.array([index for term in listed for index in self._positions(term, places)])
+
+    def _positions(self, term: object, places: Mapping[str, int]) -> Sequence[int]:
+        """Where in ``params.ravel()`` the parameters of a term are."""
+        if not isinstance(term, str) or term not in places:
+            known = ", ".join(self.names[:20]) + ", ..." * (len(places) > 20)
+            raise InputError(f"There is no parameter {term!r}. The parameters are: {known}.")
+        return [places[term]]
+
+    def _resampled(self) -> Replica:
+        """A world whose samples are drawn from the data themselves."""
+        raise InputError("resample= is for fits by likelihood, divergence or empirical likelihood.")
+
+    @property
+    def _resamples_by_default(self) -> bool:
+        return False
 
     def _warned(self) -> Self:
         """Raise a `FitWarning` for each flag: the last step of every estimator."""

@@ -20,6 +20,8 @@ class TestResult:
     statistic: float
     pvalue: float
     df: int | None = None
+    df_residual: float | None = None
+    """The degrees of freedom of a t statistic, or the second ones of an F statistic."""
     pvalue_se: float = 0.0
     """The Monte Carlo standard error of a simulated p-value; 0 for a computed one."""
 

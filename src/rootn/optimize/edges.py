@@ -1,7 +1,6 @@
 """What to report of an optimum at the edge of the search, or with close rivals."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass, field
 
 from rootn.models.chart import Chart
 from rootn.optimize.criterion import Minimum
@@ -21,19 +20,6 @@ def require_converged(chart: Chart, minimum: Minimum, trend: str) -> None:
             f"The search did not converge: {trend} at {chart.spelled(minimum.u)}. There may be no "
             "optimum; hold a parameter with fixed=, or try start=."
         )
-
-
-@dataclass(frozen=True)
-class Condition:
-    """How an optimum departs from the regular case."""
-
-    flags: dict[str, str] = field(default_factory=dict)
-    reached: dict[str, float] = field(default_factory=dict)
-    """Parameters at the end of their range, with that end."""
-    irregular: bool = False
-    """Whether the normal approximation fails for every parameter."""
-    kinked: bool = False
-    """Whether the criterion has no curvature at the optimum to give errors from."""
 
 
 def ends_reached(chart: Chart, minimum: Minimum) -> dict[str, float]:

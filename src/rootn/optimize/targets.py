@@ -1,19 +1,23 @@
-"""Quantities to make inferences about."""
+"""Quantities to make inferences about: parameters, contrasts and any function of them."""
 
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
+from copy import copy
+from typing import Any, Self
 
 import numpy as np
 
 from rootn.models.chart import Chart
-from rootn.runtime.arrays import FloatArray
+from rootn.runtime.arrays import FloatArray, IntArray
 
 
 class Target(ABC):
     """m functions of a chart's coordinates."""
 
     linear: bool
+    size = 1
+    """m."""
 
     @abstractmethod
     def __call__(self, u: FloatArray) -> FloatArray: ...
@@ -21,6 +25,10 @@ class Target(ABC):
     @abstractmethod
     def jacobian(self, u: FloatArray) -> FloatArray:
         """Shape (m, q)."""
+
+    def take(self, which: IntArray | Sequence[int]) -> Self:
+        """Some of the functions."""
+        return self
 
     def curvature(self, u: FloatArray) -> FloatArray:
         """The Hessian of a single function; zero if linear."""
@@ -34,15 +42,25 @@ class Target(ABC):
         """A value of a single function, as the user sees it."""
         return value
 
+    def report(self, values: FloatArray) -> FloatArray:
+        """`reported` for each function's values, (m, ...)."""
+        return values
 
-class Parameters(Target):
-    """Some of the parameters, on their links' scale and less the chart's origin."""
+
+class Contrasts(Target):
+    """Linear functions, ``rows @ u``. The user sees ``increasing`` of them plus ``origin``."""
 
     linear = True
 
-    def __init__(self, chart: Chart, indices: Sequence[int]) -> None:
-        self._chart, self.indices = chart, list(indices)
-        self._rows = chart.basis[self.indices]
+    def __init__(
+        self,
+        chart: Chart,
+        rows: FloatArray,
+        origin: FloatArray | float = 0.0,
+        increasing: Callable[[Any], Any] | None = None,
+    ) -> None:
+        self._chart, self._rows, self._increasing = chart, rows, increasing
+        self._origin, self.size = np.zeros(len(rows)) + origin, len(rows)
 
     def __call__(self, u: FloatArray) -> FloatArray:
         return self._rows @ u
@@ -50,28 +68,65 @@ class Parameters(Target):
     def jacobian(self, u: FloatArray) -> FloatArray:
         return self._rows
 
+    def take(self, which: IntArray | Sequence[int]) -> Self:
+        part, which = copy(self), np.asarray(which)
+        part._rows, part._origin, part.size = self._rows[which], self._origin[which], len(which)
+        return part
+
     def reach(self) -> tuple[float, float]:
         used = self._rows[0] != 0
         ends = self._rows[0, used] * np.array([self._chart.low[used], self._chart.high[used]])
         return float(ends.min(axis=0).sum()), float(ends.max(axis=0).sum())
 
     def reported(self, value: float) -> float:
+        return float(self.report(np.array([value]))[0])
+
+    def report(self, values: FloatArray) -> FloatArray:
+        shifted = (values.T + self._origin).T
+        with np.errstate(all="ignore"):
+            return np.asarray(shifted if self._increasing is None else self._increasing(shifted))
+
+
+class Parameters(Contrasts):
+    """Some of the parameters, on their links' scale and less the chart's origin."""
+
+    def __init__(self, chart: Chart, indices: Sequence[int]) -> None:
+        self.indices = list(indices)
+        super().__init__(chart, chart.basis[self.indices], chart.origin[self.indices])
+
+    def take(self, which: IntArray | Sequence[int]) -> Self:
+        part = super().take(which)
+        part.indices = [self.indices[j] for j in which]
+        return part
+
+    def reported(self, value: float) -> float:
         parameter = self._chart.parameters[self.indices[0]]
-        least, most = self.reach()
-        if parameter.bounded and not least < value < most:
-            return parameter.lower if value <= least else parameter.upper
-        return parameter.unlink(float(self._chart.origin[self.indices[0]]) + value)
+        if parameter.bounded and value == value:
+            least, most = self.reach()
+            if not least < value < most:
+                return parameter.lower if value <= least else parameter.upper
+        return parameter.unlink(float(self._origin[0]) + value)
+
+    def report(self, values: FloatArray) -> FloatArray:
+        shown = super().report(values)
+        for j in np.flatnonzero(self._chart.bounded[self.indices]).tolist():
+            own = map(self.take([j]).reported, values[j].ravel().tolist())
+            shown[j] = np.reshape(list(own), values.shape[1:])
+        return shown
 
     def at(self, values: Sequence[float]) -> FloatArray:
         """The target's value where the parameters have these ``values``."""
         linked = []
-        for index, value in zip(self.indices, values, strict=True):
-            parameter = self._chart.parameters[index]
-            z = parameter.link(value) - self._chart.origin[index]
-            linked.append(
-                np.clip(z, *Parameters(self._chart, [index]).reach()) if parameter.bounded else z
-            )
+        for j, value in enumerate(values):
+            parameter = self._chart.parameters[self.indices[j]]
+            z = parameter.link(value) - self._origin[j]
+            linked.append(np.clip(z, *self.take([j]).reach()) if parameter.bounded else z)
         return np.array(linked)
+
+    def range_end(self, value: float) -> float | None:
+        """The end of its range at which a single parameter is, if it is at one."""
+        parameter, shown = self._chart.parameters[self.indices[0]], self.reported(value)
+        return shown if parameter.bounded and shown in (parameter.lower, parameter.upper) else None
 
 
 class Function(Target):

@@ -29,6 +29,7 @@ def check(
     method: str | None = None,
     contamination: float = 0.0,
     outliers: Any = None,
+    resample: bool | None = None,
     alternatives: bool = True,
     checkpoint: str | os.PathLike[str] | None = None,
     **unknown: object,
@@ -42,6 +43,9 @@ def check(
     contamination, outliers
         The expected share of each sample to replace, and by what: a number, a frozen distribution
         or a function ``outliers(count, rng)``. By default, a point ten spreads above the median.
+    resample
+        Whether to draw the data's own rows, clusters or stretches of time, and not from the model.
+        That is the default for dependent or weighted rows, and for empirical likelihood.
     alternatives
         Whether to try the fit's other interval methods, on the same samples, if these undercover.
     checkpoint
@@ -55,7 +59,13 @@ def check(
     if judged in _NEEDS_OPTIONS:
         raise InputError(f"check() cannot judge method={judged!r}, which needs the true structure.")
     pollution, pollution_text = contaminant(fit, contamination, outliers)
-    world = World(fit, pollution, level)
+    resample = fit._resamples_by_default if resample is None else check_flag(resample, "resample")
+    if resample and pollution is not None:
+        raise InputError(
+            "contamination= needs samples from a model, but this check resamples the data. For a "
+            "fit of a model, give resample=False."
+        )
+    world = World(fit, pollution, level, resample)
     design = Design(
         arms=(world.arm(method),),
         sampler=world.sampler,

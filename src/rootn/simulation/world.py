@@ -21,14 +21,15 @@ class World:
     fit: Fit
     contamination: Contamination | None
     level: float
+    resample: bool
 
     @cached_property
     def replica(self) -> Replica:
-        return self.fit._replica(self.contamination)
+        return self.fit._resampled() if self.resample else self.fit._replica(self.contamination)
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A replica holds closures, so it is made again and not pickled."""
-        return World, (self.fit, self.contamination, self.level)
+        return World, (self.fit, self.contamination, self.level, self.resample)
 
     @staticmethod
     def sampler(n: int, rng: np.random.Generator) -> np.random.Generator:

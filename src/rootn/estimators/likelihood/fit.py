@@ -1,34 +1,33 @@
 """A maximum likelihood fit."""
 
 import math
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from scipy.linalg import null_space
 
+from rootn.estimators.likelihood import errors
 from rootn.estimators.likelihood import information_test as im
-from rootn.estimators.likelihood.assessment import (
-    choose_errors,
-    examine,
-    inverse_information,
-    is_optimum,
-    likelihood_of,
-)
-from rootn.estimators.likelihood.criterion import Likelihood, LikelihoodCondition
+from rootn.estimators.likelihood.choices import TRUSTING, Choices
+from rootn.estimators.likelihood.solve import Maximum, examined, maximise
+from rootn.inference import cautions
+from rootn.inference.covariance import Errors
 from rootn.inference.display import Description
+from rootn.inference.likelihood import Likelihood, is_normal_linear
+from rootn.inference.methods.base import IntervalMethod
+from rootn.inference.methods.counts import EqualTails
 from rootn.inference.model_fit import ModelFit
 from rootn.inference.results import Optimum, TestResult
-from rootn.models.observed import Observed
-from rootn.models.regression import Design
+from rootn.models.row_model import RowModel
+from rootn.models.separation import has_flat_direction
 from rootn.optimize.criterion import Minimum
-from rootn.optimize.edges import close_rivals, reported_params, rivals_flag
-from rootn.optimize.search import search_from, search_with_start
-from rootn.optimize.targets import Target
+from rootn.optimize.edges import close_rivals
+from rootn.optimize.search import search_from
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
-from rootn.runtime.seeds import generator
+
+_ERRORS_SHOWN = {"outer": "the larger of the model's and the jackknife's", "model": "the model's"}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -36,27 +35,20 @@ class LikelihoodFit(ModelFit):
     """What `mle` returns. The ``value`` of each of its `optima` is a log-likelihood."""
 
     loglik: float
-    _criterion: Likelihood
-    _condition: LikelihoodCondition
+    solution: Maximum
+    _choices: Choices
     _asked_cov_type: str | None
-    _correction: str
     _seed: int
 
     @property
     def aic(self) -> float:
-        return 2 * len(self.params) - 2 * self.loglik
+        """Akaike's criterion; NaN with ``weights=``, which leave no likelihood of the data."""
+        return self._penalised(2.0)
 
     @property
-    def interval_methods(self) -> tuple[str, ...]:
-        if self._condition.certain:
-            return "exact", "profile", "wald"
-        # The bootstrap is not consistent for a parameter on a boundary or at an end of the support.
-        if len(self._condition.ends_met) or "boundary" in self.flags:
-            return "profile", "wald"
-        # The profile's χ² law rests on the model, which the sandwich is there to doubt.
-        if self.cov_type == "sandwich" and not self._condition.irregular:
-            return "wald", "profile", "bootstrap"
-        return "profile", "wald", "bootstrap"
+    def bic(self) -> float:
+        """Schwarz's criterion, with the number of observations; NaN where `aic` is."""
+        return self._penalised(math.log(self.nobs))
 
     def information_test(self) -> TestResult:
         """Test whether the model's standard errors are too small for these data.
@@ -64,116 +56,146 @@ class LikelihoodFit(ModelFit):
         This one-sided test of tr(J⁻¹K) > q is also Gan and Jiang's check that a root of the score
         is the global maximum. A rejection at 1% flags the fit as "misspecified".
         """
-        best = self._minima[0]
-        if self._condition.irregular or best.edge.any():
-            raise EstimationError("The information-matrix test needs a regular, interior optimum.")
-        with np.errstate(all="ignore"):
-            inverse, variance = (
-                inverse_information(self._criterion, best),
-                self._criterion.score_variance(best.u),
+        if not _is_testable(self.solution):
+            raise EstimationError(
+                "The information-matrix test needs a regular, interior optimum, and independent "
+                "rows without weights."
             )
-            statistic = im.excess(inverse, variance, len(best.u))
-            return im.information_test(self._criterion, best.u, inverse, statistic)
+        with np.errstate(all="ignore"):
+            return im.information_test(
+                self.solution.criterion, self.solution.u, self._choices.inverse.matrix
+            )
+
+    @property
+    def _errors(self) -> Errors:
+        return self._choices.errors
+
+    def _offered(self) -> Sequence[IntervalMethod]:
+        return self._choices.methods(self._reweighted, self._influence)
+
+    def _penalised(self, price: float) -> float:
+        weighted = self.row_model.sampling.weights is not None
+        return math.nan if weighted else price * len(self.params) - 2 * self.loglik
 
     def _optimum(self, params: FloatArray, minimum: Minimum) -> Optimum:
-        is_best = minimum is self._minima[0]
-        return Optimum(params, self.loglik if is_best else self._criterion.loglik(minimum.value))
-
-    def _ratio_df(self, target: Target) -> int:
-        """Each end of the support that meets the data, and that the target pins, adds a χ²₂."""
-        slopes, ends = target.jacobian(self._u), self._condition.ends_met
-        if not len(ends):
-            return len(slopes)
-        rows = np.vstack([slopes, *ends])
-        rows = rows / (np.abs(rows).max(axis=1, keepdims=True) + 1e-300)
-        shared = null_space(
-            rows.T, rcond=1e-5
-        )  # Combinations of the target that are of ends alone.
-        pinned = int((np.abs(shared[len(slopes) :]) > 1e-5).any(axis=1).sum())
-        return max(len(slopes) - int(shared.shape[1]) + 2 * pinned, 1)
-
-    def _cutoff(self, target: Target, level: float, method: str) -> float:
-        # The likelihood is then the very chance of the one outcome seen: the "rule of three".
-        return (
-            -2 * math.log1p(-level) if method == "exact" else super()._cutoff(target, level, method)
+        is_best = minimum is self.solution.best
+        return Optimum(
+            params, self.loglik if is_best else self.solution.criterion.loglik(minimum.value)
         )
 
-    def _test(self, held: Mapping[int, float], method: str, **options: Any) -> TestResult:
-        result = super()._test(held, method, **options)
-        if method == "exact":
-            return replace(result, pvalue=math.exp(-result.statistic / 2), df=None)
-        (index, value), *others = held.items()
-        parameter = self._criterion.chart.parameters[index]
-        if method == "profile" and not others and value in (parameter.lower, parameter.upper):
-            # On the boundary the statistic is zero half of the time (Self and Liang, 1987).
-            return replace(result, pvalue=result.pvalue / 2 if result.statistic > 1e-6 else 1.0)
-        return result
-
-    def _influence(self) -> tuple[FloatArray, FloatArray]:
-        with np.errstate(all="ignore"):
-            scores = np.hstack([scores for scores, _ in self._criterion.scores(self._u)])
-            weigh = np.eye(len(scores))
-            if not self._condition.irregular:
-                weigh = inverse_information(self._criterion, self._minima[0])
-        return scores.T @ weigh, self._observed.row_counts
+    def _influence(self) -> FloatArray:
+        scores, weights = (
+            self.solution.criterion.scores(self.solution.u),
+            self.row_model.sampling.weights,
+        )
+        scores = scores if weights is None else scores * weights
+        return (
+            scores.T
+            if self.solution.condition.irregular
+            else scores.T @ self._choices.inverse.matrix
+        )
 
     def _reweighted(self, counts: FloatArray) -> FloatArray:
+        minima = self.solution.minima
         with np.errstate(all="ignore"):
-            likelihood = likelihood_of(self._observed.reweighted(counts))
-            starts = [minimum.u for minimum in [self._minima[0], *close_rivals(self._minima)[:3]]]
-            minima = search_from(likelihood, starts, likelihood.known_minima())
-            examine(likelihood, minima)
-        return minima[0].u
+            model = self.row_model.reweighted(counts)
+            model.require_spread()
+            likelihood = Likelihood(model)
+            starts = [minimum.u for minimum in [minima[0], *close_rivals(minima)[:3]]]
+            best = examined(
+                likelihood, search_from(likelihood, starts, likelihood.known_minima())
+            ).best
+        if best.hessian is not None and has_flat_direction(model, best.hessian):
+            raise EstimationError("The resample leaves some coefficient undetermined.")
+        return best.u
 
-    def _refit(self, observed: Observed) -> "LikelihoodFit":
-        return fit_observed(observed, self._asked_cov_type, self._seed)
+    def _refit(self, model: RowModel) -> "LikelihoodFit":
+        return fit_model(model, self._asked_cov_type, self._seed)
 
     def _outline(self) -> Description:
-        errors = f"{self.cov_type} ({self._correction})" if self._correction else self.cov_type
         facts = [
-            *self._observed.facts(self._u),
+            *self.row_model.facts(self.solution.u),
             ("Log-likelihood", self.loglik),
-            ("AIC", self.aic),
-            ("Standard errors", errors),
+            *[("AIC", self.aic)] * (not math.isnan(self.aic)),
+            ("Standard errors", _ERRORS_SHOWN.get(self.cov_type, self.cov_type)),
         ]
-        return Description(f"Maximum likelihood: {self._observed.label}", facts)
+        return Description(f"Maximum likelihood: {self.row_model.label}", facts)
+
+    def _interval_notes(self, method: IntervalMethod) -> list[str]:
+        notes, model = super()._interval_notes(method), self.row_model
+        if method.name in ("outer", "jackknife") and self.solution.free.any():
+            notes += cautions.few_degrees_of_freedom(self._choices.jackknife.built, model)
+        if not model.sampling.plain or self.solution.condition.separation is not None:
+            return notes
+        if is_normal_linear(model) and self._asked_cov_type != "model" and model.statement:
+            notes.append('cov_type="model" gives the errors and intervals of R\'s lm.')
+        elif method.name in ("outer", "rstar") and model.statement:
+            notes.append(
+                'cov_type="model" trusts the model\'s variances, as R does; method="profile" then '
+                "gives its confint."
+            )
+        elif EqualTails(self.solution, model).applies and method.name != "exact":
+            notes.append('method="exact" gives the limits of R\'s poisson.test or binom.test.')
+        return notes
 
     def _details(self) -> dict[str, Any]:
         return {
             "estimator": "mle",
-            "model": self._observed.label,
-            "held": self._criterion.chart.held,
+            "model": self.row_model.label,
+            "held": self.solution.chart.held,
             "loglik": self.loglik,
             "aic": self.aic,
+            "bic": self.bic,
             **super()._details(),
         }
 
 
-def fit_observed(
-    observed: Observed, cov_type: str | None, seed: int, start: object = None
+def fit_model(
+    model: RowModel, cov_type: str | None, seed: int, start: object = None
 ) -> LikelihoodFit:
-    chart = observed.chart
     with np.errstate(all="ignore"):
-        likelihood = likelihood_of(observed)
-        minima = search_with_start(likelihood, generator(seed), start)
-        condition = examine(likelihood, minima)
-        best, *others = minima
-        minima = [best, *(other for other in others if is_optimum(likelihood, other, best))]
-        spread, used, correction, doubts = choose_errors(likelihood, best, condition, cov_type)
+        maximum = maximise(model, seed, start)
+        model, doubts = maximum.model, _misspecified(maximum, cov_type)
+        choices = Choices(maximum, cov_type, bool(doubts))
+        flags = {**maximum.condition.flags, **doubts}
+        if not maximum.condition.irregular:
+            flags |= cautions.few_residuals(model, exact=is_normal_linear(model))
+            if model.sampling.dependence is not None and maximum.free.any():
+                flags |= cautions.one_unit(choices.jackknife.built, maximum)
+        if cov_type is not None:
+            _ = choices.errors  # A covariance that cannot be had is refused now.
     return LikelihoodFit(
-        params=reported_params(chart, best, condition.reached),
-        nobs=observed.nobs,
-        dropped=observed.dropped,
-        cov_type=used,
-        loglik=likelihood.loglik(best.value if condition.value is None else condition.value),
-        _flags=condition.flags | rivals_flag(chart, minima) | doubts,
-        _criterion=likelihood,
-        _minima=minima,
-        _covariance=spread,
-        _design=observed if isinstance(observed, Design) else None,
-        _observed=observed,
-        _condition=condition,
+        params=maximum.params,
+        nobs=model.nobs,
+        dropped=model.sampling.dropped,
+        cov_type=choices.cov_type,
+        loglik=maximum.loglik,
+        solution=maximum,
+        row_model=model,
+        _flags=flags,
+        _choices=choices,
         _asked_cov_type=cov_type,
-        _correction=correction,
         _seed=seed,
     )
+
+
+def _is_testable(maximum: Maximum) -> bool:
+    condition = maximum.condition
+    regular = not condition.irregular and condition.separation is None and maximum.free.all()
+    return bool(regular) and maximum.model.sampling.plain
+
+
+def _misspecified(maximum: Maximum, asked: str | None) -> dict[str, str]:
+    if not _is_testable(maximum):
+        return {}
+    test = im.rejection(maximum.criterion, maximum.u, errors.observed(maximum).matrix)
+    if test is None:
+        return {}
+    advice = "The intervals allow for that, but still take the rows as independent."
+    if asked in TRUSTING:
+        advice = f"The {asked} errors that you asked for are too small; leave cov_type out."
+    return {
+        "misspecified": "The data vary more than the model allows (information-matrix test, "
+        f"p = {test.pvalue:.2g}). The family may be wrong, and then so are its quantiles and "
+        f"probabilities. {advice}"
+    }

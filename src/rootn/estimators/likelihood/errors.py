@@ -1,0 +1,75 @@
+"""The covariances of a maximum likelihood estimate, and the rows' parts in its jackknife."""
+
+import numpy as np
+
+from rootn.estimators.likelihood.solve import Maximum
+from rootn.inference.covariance import Covariance
+from rootn.inference.jackknife import Contributions, Jackknife, jackknife
+from rootn.inference.likelihood import is_normal_linear
+from rootn.models.outcomes import expected_information
+from rootn.runtime.arrays import FloatArray
+from rootn.runtime.errors import InputError
+
+# With more rows than this, the expected curvature hardly matters to the jackknife's correction,
+# and where it needs sums over outcomes the observed one stands in.
+_ROWS_SUMMED = 5000
+
+
+def observed(maximum: Maximum, variance: FloatArray | None = None) -> Covariance:
+    """J⁻¹, or with K the sandwich J⁻¹KJ⁻¹."""
+    if maximum.condition.irregular:
+        return Covariance.invalid(len(maximum.u))
+    assert maximum.best.hessian is not None
+    return _inverse(maximum, maximum.best.hessian, variance)
+
+
+def sandwich(maximum: Maximum) -> Covariance:
+    return observed(maximum, maximum.criterion.score_variance(maximum.u))
+
+
+def expected(maximum: Maximum) -> Covariance:
+    """The inverse of Fisher's information, which needs no second derivative of the density."""
+    model, u = maximum.model, maximum.u
+    if maximum.condition.irregular and not maximum.condition.kinked:
+        return Covariance.invalid(len(u))
+    if not model.observations.plain:
+        raise InputError(
+            "The expected information of censored data depends on how they were censored. "
+            'Use cov_type="observed".'
+        )
+    model.require_proper(u, "The expected information")
+    parts = [
+        piece.predictors.hessian(expected_information(piece, u), piece.sampling.multipliers)
+        for piece in model.pieces
+    ]
+    return _inverse(maximum, np.sum(parts, axis=0), None)
+
+
+def jackknife_of(maximum: Maximum) -> Jackknife:
+    model, u, pieces = maximum.model, maximum.u, []
+    law, plain = model.law, model.observations.plain
+    closed = plain and law.information(model.predictors.take(slice(1)).values(u), 1) is not None
+    cheap = closed or (plain and model.predictors.alike) or model.sampling.size <= _ROWS_SUMMED
+    # Least squares does not depend on the scale, and a kink has no curvature of its own.
+    only_expected = is_normal_linear(model) or maximum.condition.kinked
+    has_expected = only_expected or (
+        cheap and not (law.canonical_link and plain) and model.is_proper(u)
+    )
+    for piece, terms in maximum.criterion.by_pieces(u):
+        own = -terms.hessian
+        mean = expected_information(piece, u) if has_expected else own
+        pieces.append(
+            Contributions(
+                piece.predictors,
+                piece.sampling,
+                terms.gradient,
+                mean if only_expected else own,
+                mean,
+            )
+        )
+    return jackknife(pieces, model.sampling, maximum.free)
+
+
+def _inverse(maximum: Maximum, hessian: FloatArray, variance: FloatArray | None) -> Covariance:
+    resolution = maximum.criterion.resolution
+    return Covariance.from_hessian(maximum.chart, hessian, variance, maximum.free, resolution)

@@ -1,0 +1,118 @@
+"""The jackknife of clusters, each left out through the spectrum of its share of the curvature."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from rootn.inference.jackknife.base import UNDETERMINED, Contributions, Jackknife, Sums
+from rootn.models.sampling import Sampling
+from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
+
+# Clusters of one size are worked through together, up to this many numbers at once.
+_AT_ONCE = 2**21
+
+
+class _Spectra(NamedTuple):
+    """With the whole curvature scaled to the identity, each cluster's is Σ share × axis × axisᵀ."""
+
+    axes: FloatArray
+    """The clusters' axes as rows, one cluster after another."""
+    shares: FloatArray
+    first: IntArray
+    """Where each cluster's axes begin."""
+    scores: FloatArray
+    """The part of its cluster's summed score that lies along each axis."""
+
+    @property
+    def inflation(self) -> FloatArray:
+        """1 / (1 − share), or zero along an axis that one cluster alone determines."""
+        rest = 1 - self.shares
+        return np.asarray(1 / np.where(np.abs(rest) > UNDETERMINED, rest, np.inf))
+
+    def by_cluster(self, values: FloatArray) -> FloatArray:
+        return np.add.reduceat(values, self.first)
+
+
+class ClusterJackknife(Jackknife):
+    def __init__(
+        self, pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray
+    ) -> None:
+        super().__init__(pieces, sampling, free)
+        self._root, root = _root(self.inverse, free), _root(self._observed_inverse, free)
+        self._spectra = observed = _spectra(pieces, sampling, self._root, expected=True)
+        if not self._same:
+            observed = _spectra(pieces, sampling, root, expected=False)
+        along = observed.scores * observed.inflation
+        self._each_move = observed.by_cluster(observed.axes * along[:, None]) @ root.T
+        self._moves = self._each_move.T @ self._each_move
+        axes, inflation = self._spectra.axes, self._spectra.inflation
+        self._ratios = self._spectra.shares * inflation
+        self._bias = self._root @ ((axes.T * self._ratios) @ axes) @ self._root.T
+        alone = axes[inflation == 0] @ self._root.T
+        self._undetermined = alone.T @ alone
+
+    def _sums(self, slopes: FloatArray) -> Sums:
+        along = self._spectra.axes @ (self._root.T @ slopes)
+        weighted = self._ratios[:, None] * along
+        o, q = (self._spectra.by_cluster(weighted * other) for other in (along, weighted))
+        squares = (self._each_move @ slopes) ** 2
+        return Sums(*((a * b).sum(axis=0) for a, b in ((squares, squares), (o, o), (o, q))))
+
+    def _between_units(self, slopes: FloatArray) -> FloatArray:
+        sums, axes = [], self._spectra.axes
+        for along in (axes @ (self._root.T @ slopes)).T:
+            each = self._spectra.by_cluster(axes * (self._ratios * along)[:, None])
+            products = each @ each.T if len(each) < each.shape[1] else each.T @ each
+            sums.append((products * products).sum() - (np.vecdot(each, each) ** 2).sum())
+        return np.maximum(sums, 0)
+
+
+def _root(inverse: FloatArray, free: BoolArray) -> FloatArray:
+    """T, of shape (q, f), with TTᵀ = ``inverse``."""
+    root = np.zeros((len(free), int(free.sum())))
+    root[free] = np.linalg.cholesky(inverse[free][:, free])
+    return root
+
+
+def _spectra(
+    pieces: Sequence[Contributions], sampling: Sampling, root: FloatArray, *, expected: bool
+) -> _Spectra:
+    """Clusters come in order of size. A small one is solved in the span of its own rows."""
+    assert sampling.units is not None
+    width, multipliers = root.shape[1], sampling.multipliers
+    design = np.concatenate(
+        [
+            np.stack(np.broadcast_arrays(*p.predictors.moves(root), p.scores[0, :, None])[:-1], 1)
+            for p in pieces
+        ]
+    )
+    curvatures = np.concatenate([p.expected if expected else p.observed for p in pieces], axis=-1)
+    scores = np.concatenate([piece.scores for piece in pieces], axis=-1)
+    if multipliers is not None:
+        curvatures, scores = curvatures * multipliers, scores * multipliers
+    parts = []
+    for rows in _batches(sampling.units, design[0].size):
+        own = design[rows]
+        flat, weighted = (a.reshape(len(rows), -1, width) for a in (own, curvatures.T[rows] @ own))
+        sums = scores.T[rows].reshape(len(rows), 1, -1) @ flat
+        if flat.shape[1] < width:
+            span = np.linalg.qr(flat.mT)[0]
+            shares, axes = np.linalg.eigh((flat @ span).mT @ (weighted @ span))
+            axes = span @ axes
+        else:
+            shares, axes = np.linalg.eigh(flat.mT @ weighted)
+        counts = np.full(len(rows), shares.shape[1])
+        parts.append((axes.mT.reshape(-1, width), shares.ravel(), counts, (sums @ axes).ravel()))
+    axes, shares, counts, along = map(np.concatenate, zip(*parts, strict=True))
+    return _Spectra(axes, shares, counts.cumsum() - counts, along)
+
+
+def _batches(units: IntArray, row_size: int) -> Iterator[IntArray]:
+    """The rows of some clusters of one size, a cluster to a line."""
+    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+    begins = sizes.cumsum() - sizes
+    for size in np.unique(sizes).tolist():
+        alike, step = begins[sizes == size], max(_AT_ONCE // (size * row_size), 1)
+        for begin in range(0, len(alike), step):
+            yield order[alike[begin : begin + step, None] + np.arange(size)]

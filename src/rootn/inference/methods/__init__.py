@@ -1,0 +1,1 @@
+"""Interval methods. Each says whether it applies, and gives sets and tests for any target."""

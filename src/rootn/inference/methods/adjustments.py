@@ -1,0 +1,136 @@
+"""The quantity u of Barndorff-Nielsen's r* = r + log(u/r)/r.
+
+With θ̂ the maximum, θ̃ the maximum with the target held, g its gradient there, and Ĵ and J̃ the
+observed information (J̃ that of the Lagrangian),
+
+    u = √det Ĵ · det S / det I · gᵀS⁻¹q / √(−det [[J̃, g], [gᵀ, 0]])
+
+in any coordinates. S, I and q stand for derivatives along the sample space.
+"""
+
+import math
+from abc import ABC, abstractmethod
+
+import numpy as np
+
+from rootn.models.observation import log_tail
+from rootn.models.outcomes import Outcomes
+from rootn.models.predictors import total
+from rootn.models.row_model import RowModel
+from rootn.runtime.arrays import BoolArray, FloatArray
+
+# The step of a difference along the data, as a share of the law's spread or of the room left.
+_STEP = 1e-4
+
+
+class Adjustment(ABC):
+    def __init__(self, u: FloatArray, hessian: FloatArray | None, free: BoolArray) -> None:
+        """Without a ``hessian``, I stands for Ĵ. Only the ``free`` coordinates take part."""
+        self._u, self._free, self._block = u, free, np.ix_(free, free)
+        sign, information = np.linalg.slogdet(self.sample_space(u)[0][self._block])
+        observed = information if hessian is None else np.linalg.slogdet(hessian[self._block])[1]
+        self._factor = observed / 2 - information if sign > 0 else math.nan
+
+    @abstractmethod
+    def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """S and q at θ̃ = ``u``. At θ̂, S is I."""
+
+    def __call__(self, u: FloatArray, hessian: FloatArray, slopes: FloatArray) -> float:
+        """NaN where it does not exist."""
+        products, differences = self.sample_space(u)
+        products, slopes = products[self._block], slopes[self._free]
+        bordered = np.zeros((len(slopes) + 1, len(slopes) + 1))
+        bordered[:-1, :-1] = hessian[self._block]
+        bordered[-1, :-1] = bordered[:-1, -1] = slopes = slopes / np.abs(slopes).max()
+        if not math.isfinite(products.sum() + bordered.sum()):
+            return math.nan
+        (sign, log), (side, log_bordered) = map(np.linalg.slogdet, (products, bordered))
+        if sign == 0 or side >= 0:
+            return math.nan
+        gap = slopes @ np.linalg.solve(products, differences[self._free])
+        return float(sign * gap * np.exp(self._factor + log - log_bordered / 2))
+
+
+class Canonical(Adjustment):
+    """In an exponential family under its canonical link, S = I = Ĵ."""
+
+    def __init__(self, u: FloatArray, hessian: FloatArray, free: BoolArray) -> None:
+        self._hessian = hessian
+        super().__init__(u, hessian, free)
+
+    def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        return self._hessian, self._hessian @ np.where(self._free, self._u - u, 0)
+
+
+class Covariances(Adjustment):
+    """S = ΣE[s(θ̂)s(θ̃)ᵀ] and q = ΣE[s(θ̂)(l(θ̂) − l(θ̃))], under θ̂ (Skovgaard, "An explicit
+    large-deviation approximation to one-parameter tests")."""
+
+    def __init__(
+        self, model: RowModel, u: FloatArray, hessian: FloatArray | None, free: BoolArray
+    ) -> None:
+        self._outcomes = Outcomes.of(model, u)
+        self._own = self._outcomes.own_terms(u)
+        self._weighted = self._own.gradient * self._outcomes.mass
+        self._lost = ~self._weighted.any(axis=0)
+        super().__init__(u, hessian, free)
+
+    def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        outcomes = self._outcomes
+        value, scores, _ = self._own if u is self._u else outcomes.terms(u)
+        gaps = self._own.value - value
+        gaps[self._lost], scores[:, self._lost] = 0, 0
+        products = np.einsum("akn,bkn->abn", self._weighted, scores)
+        return (
+            outcomes.predictors.hessian(products, outcomes.multipliers, symmetric=False),
+            outcomes.predictors.gradient(
+                total((self._weighted * gaps).mT, None), outcomes.multipliers
+            ),
+        )
+
+
+class Tangent(Adjustment):
+    """For a support that moves, where expectations under θ̂ would leave that of θ̃.
+
+    With V how each value moves with θ̂ at a fixed probability, φ(θ) = ΣV ∂l/∂y is the canonical
+    parameter of a tangent model, S = ∂φ/∂θ and q = φ(θ̂) − φ(θ̃) (Fraser, Reid and Wu, "A simple
+    general formula for tail probabilities for frequentist and Bayesian inference").
+    """
+
+    def __init__(
+        self, model: RowModel, u: FloatArray, hessian: FloatArray, free: BoolArray
+    ) -> None:
+        self._model, family, x, theta = (
+            model,
+            model.law.family,
+            model.observations.x,
+            model.theta(u),
+        )
+        below, above = (np.exp(log_tail(family, x, theta, side)) for side in (-1, 1))
+        self._moves = model.law.differenced(
+            lambda moved: family.quantile(below, above, moved), model.predictors.values(u)
+        ).gradient
+        quarter = np.array([0.25])
+        self._spread = family.quantile(1 - quarter, quarter, theta) - family.quantile(
+            quarter, 1 - quarter, theta
+        )
+        self._phi = self._canonical(u)[1]
+        super().__init__(u, hessian, free)
+
+    def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        slopes, phi = self._canonical(u)
+        return slopes, self._phi - phi
+
+    def _canonical(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        model, x = self._model, self._model.observations.x
+        w, multipliers = model.predictors.values(u), model.sampling.multipliers
+        least, most = model.law.support(w)
+        step = _STEP * np.minimum(self._spread, np.minimum(x - least, most - x))
+        ahead, behind = model.law.terms(x + step, w), model.law.terms(x - step, w)
+        mixed = (ahead.gradient - behind.gradient) / (2 * step)
+        return (
+            model.predictors.hessian(self._moves[:, None] * mixed, multipliers, symmetric=False),
+            model.predictors.gradient(
+                self._moves * (ahead.value - behind.value) / (2 * step), multipliers
+            ),
+        )

@@ -1,0 +1,83 @@
+"""Efron's bias-corrected and accelerated interval, from resampled rows."""
+
+from collections.abc import Callable
+from copy import copy
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+
+from rootn.inference import bootstrap
+from rootn.inference.covariance import Covariance
+from rootn.inference.methods.base import IntervalMethod, Sets
+from rootn.inference.methods.wald import Wald
+from rootn.inference.results import TestResult
+from rootn.inference.solution import Solution
+from rootn.models.sampling import Sampling
+from rootn.optimize.targets import Target
+from rootn.runtime.arrays import FloatArray
+
+# A test tolerates as many failed resamples as an interval of this level.
+_TEST_LEVEL = 0.95
+
+
+class Bootstrap(IntervalMethod):
+    """Its test is Wald's, with the resamples' covariance."""
+
+    name = "bootstrap"
+    explanation = "the bias-corrected and accelerated (BCa) bootstrap's, from resampled rows"
+
+    def __init__(
+        self,
+        solution: Solution,
+        sampling: Sampling,
+        refit: Callable[[FloatArray], FloatArray],
+        influence: Callable[[], FloatArray],
+        *,
+        on_link_scale: bool,
+    ) -> None:
+        """``refit`` gives the coordinates for other counts of the rows, and ``influence`` each
+        row's on them, (n, q) in any unit."""
+        super().__init__(solution)
+        self._sampling, self._refit, self._influence = sampling, refit, influence
+        self._on_link_scale, self._options = on_link_scale, dict[str, Any]()
+
+    @property
+    def applies(self) -> bool:
+        # It is not consistent for a parameter on a boundary or at an end of the support.
+        condition = self.solution.condition
+        interior = self.solution.free.all() and not condition.reached
+        regular = interior and not len(condition.ends_met) and condition.separation is None
+        return bool(regular) and self._sampling.dependence is None
+
+    def configured(self, **options: Any) -> Self:
+        own = copy(self)
+        own._options = {k: options.pop(k) for k in ("reps", "rng", "n_jobs") if k in options}
+        super().configured(**options)
+        return own
+
+    def sets(self, target: Target, level: float) -> Sets:
+        u, counts = self.solution.u, self._sampling.row_counts
+        draws = np.array([target(point) for point in self._points(level)])
+        effects = target.jacobian(u) @ self._influence().T
+        each = zip(draws.T, target(u), effects, strict=True)
+        return Sets(np.array([bootstrap.bca_interval(*own, counts, level) for own in each]))
+
+    def test(self, target: Target, values: FloatArray) -> TestResult:
+        return self._wald.test(target, values)
+
+    def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
+        return self._wald.pvalues(target, values)
+
+    @cached_property
+    def _resamples(self) -> bootstrap.Resamples[FloatArray]:
+        return bootstrap.resample(self._refit, self._sampling.row_counts, **self._options)
+
+    @property
+    def _wald(self) -> Wald:
+        spread = Covariance(np.atleast_2d(np.cov(self._points(_TEST_LEVEL), rowvar=False)))
+        return Wald(self.solution, spread, on_link_scale=self._on_link_scale)
+
+    def _points(self, level: float) -> FloatArray:
+        bootstrap.tolerate_failures(self._resamples, level)
+        return np.array(self._resamples.results)

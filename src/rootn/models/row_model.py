@@ -1,0 +1,348 @@
+"""The one parametric model: a family, a predictor for each parameter, and rows of data.
+
+A sample is the case in which every predictor is a constant.
+"""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, Self
+
+import numpy as np
+from numpy.typing import NDArray
+
+from rootn.data.arrays import as_floats, refuse, require_whole
+from rootn.data.tables import as_table, per_row
+from rootn.models.chart import Chart
+from rootn.models.families.base import Theta
+from rootn.models.families.quadrature import Nodes
+from rootn.models.formula import Recipe
+from rootn.models.law import Law
+from rootn.models.observation import Observations, log_tail, taken
+from rootn.models.predictors import Linear, Predictors
+from rootn.models.sampling import Sampling
+from rootn.models.schedule import Schedule
+from rootn.models.support import nudged, require_support, support_ends
+from rootn.models.terms import CHANGE, Terms, pieces
+from rootn.runtime.arrays import FloatArray, IntArray
+from rootn.runtime.errors import EstimationError, InputError
+from rootn.runtime.limits import VALUES
+
+Spoiler = Callable[[FloatArray, np.random.Generator], FloatArray]
+"""Changes simulated responses, in the user's units, before they are observed."""
+
+# Above this many counts, their table is quicker to draw than they are.
+_MANY_COUNTS = 10_000
+
+
+@dataclass(frozen=True, eq=False)
+class Statement:
+    """What the user wrote of a regression, as summaries and new rows need it."""
+
+    formula: str
+    link: str
+    success: str | None = None
+    """The level of a yes/no response that counts as 1."""
+    trials: Any = None
+    """A column's name or a number; None if there are none, or if they were an array."""
+    offset: Recipe | None = None
+    """Of ``offset=``, if that was text."""
+    has_offset_array: bool = False
+
+
+@dataclass(frozen=True, eq=False)
+class RowModel:
+    """It owns its arrays, and never changes. Callers silence NumPy's warnings."""
+
+    law: Law
+    predictors: Predictors
+    observations: Observations
+    sampling: Sampling
+    chart: Chart
+    """From the point u that is searched for to the parameters that are reported."""
+    response: str | None = None
+    """The name of what was observed, if it has one."""
+    statement: Statement | None = None
+    """None for a sample."""
+    strict: bool = True
+    """Whether values outside the support are refused."""
+    unpooled: NDArray[Any] | None = None
+    """Where equal counts were pooled into one row each, the values in the user's order."""
+
+    @property
+    def label(self) -> str:
+        """The model, as a summary names it."""
+        name, statement = self.law.family.name, self.statement
+        return name if statement is None else f"{statement.formula} ({name}, {statement.link} link)"
+
+    @property
+    def nobs(self) -> int:
+        return self.sampling.nobs
+
+    @property
+    def main(self) -> Linear | None:
+        """The main formula's predictor, whose coefficients come first in u."""
+        return None if self.statement is None else self.predictors.linear[self.law.main_index]
+
+    @cached_property
+    def pieces(self) -> list[Self]:
+        """The rows in parts that fit the processor's cache."""
+        parts = list(pieces(self.sampling.size, 1 if self.predictors.constant else 4))
+        return [self] if len(parts) == 1 else [self.take(part) for part in parts]
+
+    @cached_property
+    def log_spread(self) -> float:
+        """How far the standardised log-likelihood exceeds that in the user's units."""
+        exact = 1 - self.sampling.share @ self.observations.censored
+        return float(self.nobs * exact * math.log(self.law.units.spread))
+
+    @property
+    def informative_size(self) -> float:
+        """The number of rows, or for counts of known variance that of the trials or events."""
+        name, counts, trials = (
+            self.law.family.name,
+            self.sampling.row_counts,
+            self.predictors.trials,
+        )
+        if name == "binom":
+            return float(self.nobs * self.law.held["n"] if trials is None else counts @ trials)
+        return self.nobs + (float(counts @ self.outline()[0]) if name == "poisson" else 0.0)
+
+    def is_proper(self, u: FloatArray) -> bool:
+        """Whether the density integrates to 1, as a user's own may not."""
+        return self.law.analytic or self.law.family.proper(taken(self.theta(u), 0))
+
+    def require_proper(self, u: FloatArray, need: str) -> None:
+        """Also a step away in each coordinate: a density may integrate to 1 only by chance."""
+        if not self.law.analytic:
+            theta, family = taken(self.theta(u), 0), self.law.family
+            for moved in (theta, *(own for j in self.law.free for own in nudged(family, theta, j))):
+                family.require_proper(moved, need)
+
+    def theta(self, u: FloatArray) -> Theta:
+        """The rows' standardised parameters."""
+        return self.law.theta(self.predictors.values(u))
+
+    def log_likelihoods(self, u: FloatArray) -> FloatArray:
+        return self.observations.log_likelihoods(self.law, self.predictors.values(u))
+
+    def terms(self, u: FloatArray, change: float = CHANGE) -> Terms:
+        """Each row's log-likelihood, with its derivatives in the row's own coordinates."""
+        return self.observations.terms(self.law, self.predictors.values(u), change)
+
+    def outline(self) -> tuple[FloatArray, FloatArray]:
+        """A standardised value for every row and its share of the sample: what starts go by."""
+        seen, law = self.observations, self.law
+        if seen.upper is None:
+            return seen.x, self.sampling.share
+        x = law.units.standardise(seen.stand_ins(support_ends(law.family, law.chart.held)))
+        return np.round(x) if law.family.discrete else x, self.sampling.share
+
+    def edges(self, edge: IntArray) -> dict[str, int]:
+        """The family's constant parameters that are at an edge of the search, with the side."""
+        pairs = zip(self.predictors.linear, self.predictors.blocks, strict=True)
+        return self.law.edges(np.array([0 if each else edge[at.start] for each, at in pairs]))
+
+    def take(self, rows: IntArray | slice, sampling: Sampling | None = None) -> Self:
+        return replace(
+            self,
+            predictors=self.predictors.take(rows),
+            observations=self.observations.take(rows),
+            sampling=sampling or self.sampling.take(rows),
+            unpooled=None,
+        )
+
+    def reweighted(self, counts: FloatArray) -> Self:
+        """The same model and chart, with the rows seen ``counts`` times."""
+        return self.take(*self.sampling.reweighted(counts))
+
+    def resampled(self, rng: np.random.Generator) -> Self:
+        """The same model and chart, on independent units drawn with replacement."""
+        return self.take(*self.sampling.resample(rng))
+
+    def mixed(self, coordinate: int, mixing: FloatArray) -> Self:
+        """The same model, where one predictor's old entries of u are ``mixing`` times the new."""
+        linear, block = list(self.predictors.linear), self.predictors.blocks[coordinate]
+        own, basis = linear[coordinate], self.chart.basis.copy()
+        assert own is not None
+        linear[coordinate], basis[:, block] = own.mixed(mixing), basis[:, block] @ mixing
+        predictors = replace(self.predictors, linear=tuple(linear))
+        return replace(self, predictors=predictors, chart=replace(self.chart, basis=basis))
+
+    def new_predictors(self, new: Any, offset: object = None) -> Predictors:
+        """The predictors of the rows of a table, without their trials."""
+        statement, new = self.statement, as_table(new)
+        if statement is None:
+            raise InputError("New rows need a fit of a regression; a sample's has one law.")
+        if statement.has_offset_array and offset is None:
+            raise InputError("The model's offset was an array: give the new rows' with offset=.")
+        linear = []
+        for own in self.predictors.linear:
+            if own is not None:
+                matrix = own.encoder.recipe.apply(new)
+                size = len(matrix.values)
+                shift = _new_offset(statement, new, offset, size) if own is self.main else None
+                own = own.encoder.linear(matrix, shift)
+            linear.append(own)
+        return Predictors(size, tuple(linear), self.predictors.blocks)
+
+    def distribution(self, u: FloatArray, edge: IntArray) -> Any:
+        """The frozen scipy distribution, with an entry for each row of a regression."""
+        w = self.predictors.values(u)
+        if self.statement is not None:
+            w[self.law.main_index] = np.full(self.sampling.size, w[self.law.main_index])
+        return self.law.freeze(w, self.edges(edge))
+
+    def facts(self, u: FloatArray) -> list[tuple[str, object]]:
+        """What a summary says of the model."""
+        seen, counts, facts = (
+            self.observations,
+            self.sampling.row_counts,
+            list[tuple[str, object]](),
+        )
+        if self.statement is not None and self.law.main is not None:
+            facts.append(("The formula acts on", self.law.main.quantity.name))
+            facts += [("Counted as 1", self.statement.success)] * bool(self.statement.success)
+        if seen.upper is not None:
+            facts.append(("Censored", int(counts @ seen.censored)))
+        if seen.entry is not None:
+            facts.append(("Entered late", int(counts @ (seen.entry > -np.inf))))
+        if held := ", ".join(f"{name} = {value:.12g}" for name, value in self.chart.held.items()):
+            facts.append(("Held", held))
+        return [*facts, *self.law.family.extras(self.chart.named(u)), *self.sampling.facts()]
+
+    def require_spread(self) -> None:
+        """Refuse data from which no family of this size could have an estimate."""
+        seen, count, name = self.observations, len(self.law.free), self.law.family.name
+        lower, upper = seen.lower, seen.lower if seen.upper is None else seen.upper
+        for limits, side in ((upper, "right"), (lower, "left")):
+            if seen.upper is not None and np.isinf(limits).all():
+                raise EstimationError(
+                    f"Every observation is censored on the {side}, so no estimate exists."
+                )
+        main = self.main
+        if count == 1 or lower.max() > upper.min() or (main and main.offset is not None):
+            return
+        if seen.upper is None:
+            raise EstimationError(
+                f"The data have no spread: every value is {lower[0]:.12g}, so the {count} "
+                f"parameters of {name} have no estimate."
+            )
+        if not self.law.family.discrete:
+            raise EstimationError(
+                f"The data show no spread: every observation could be {lower.max():.12g}, so the "
+                f"{count} parameters of {name} have no estimate. Hold one with fixed=."
+            )
+
+    @property
+    def simulated_from(self) -> str:
+        """What `simulated` draws from, for a report."""
+        same = "" if self.observations.plain else ", and observed at the data's own times"
+        return f"the fitted model{same}"
+
+    def require_drawable(self, u: FloatArray, *, spoiled: bool) -> None:
+        """Refuse what `simulated` could never draw, before any replication counts as a failure."""
+        with np.errstate(all="ignore"):
+            self.require_proper(u, "Simulation")
+            if spoiled or self._table(u) is None:
+                size = self.nobs * (1 + int(self.predictors.coefficients.sum()))
+                VALUES.check(size, "A sample of this size cannot be simulated.")
+
+    def simulated(self, u: FloatArray, rng: np.random.Generator, spoil: Spoiler | None) -> Self:
+        """The same model, chart and design, with independent rows drawn from the model at ``u``."""
+        law, family = self.law, self.law.family
+        if spoil is None and (table := self._table(u)) is not None:
+            counts = rng.multinomial(self.nobs, table.mass / table.mass.sum()).astype(np.float64)
+            return self.with_table(law.units.restore(table.x[counts > 0]), counts[counts > 0])
+        rows, sampling = self.sampling.repeated()
+        model = replace(self, sampling=sampling) if rows is None else self.take(rows, sampling)
+        values = model._draw(u, rng)
+        if spoil is not None:
+            values = spoil(values, rng)
+            model.require_possible(values, "The outliers")
+        if self._is_poolable:
+            return self.with_table(*tabulate(values, None))
+        seen = model.observations
+        schedule = Schedule.of(seen, sampling.row_counts, family.discrete, rng)
+        return replace(model, observations=model.recorded(*schedule.record(values), seen.entry))
+
+    def recorded(self, lower: FloatArray, upper: FloatArray, entry: Any) -> Observations:
+        """Observations with these limits, less any that say no more than the support or entry."""
+        family, exact = self.law.family, lower == upper
+        if not family.discrete:
+            least, most = support_ends(family, self.law.chart.held)
+            lower = np.where(~exact & (lower <= least), -np.inf, lower)
+            upper = np.where(~exact & (upper >= most), np.inf, upper)
+        if entry is not None:
+            lower = np.maximum(lower, entry + family.discrete)
+        return Observations.between(self.law.units, lower, upper, entry)
+
+    def with_table(self, values: FloatArray, counts: FloatArray) -> Self:
+        """The same family and chart, for a sample of these distinct values."""
+        return replace(
+            self,
+            predictors=Predictors.constants(len(values), len(self.law.free)),
+            observations=Observations(self.law.units, values),
+            sampling=Sampling(len(values), counts),
+            unpooled=None,
+        )
+
+    def require_possible(self, values: FloatArray, name: str) -> None:
+        """Refuse responses, one for each row, that the estimator cannot take."""
+        family, trials, rows = self.law.family, self.predictors.trials, self.sampling.positions
+        if family.discrete:
+            require_whole(values, name, rows)
+        if trials is not None:
+            refuse(values > trials, values, name, "must not be above trials", rows)
+        if self.strict:
+            require_support(family, self.law.chart.held, values, rows, name)
+
+    @property
+    def _is_poolable(self) -> bool:
+        is_sample = self.predictors.constant and self.observations.plain and self.sampling.plain
+        return is_sample and self.law.family.discrete
+
+    def _table(self, u: FloatArray) -> Nodes | None:
+        """Every count with its probability, if the rows are so many that a table is drawn."""
+        if not self._is_poolable or self.nobs <= _MANY_COUNTS:
+            return None
+        table = self.law.nodes(u)
+        return table if (np.diff(table.x) == 1).all() and table.mass.sum() > 1 - 1e-13 else None
+
+    def _draw(self, u: FloatArray, rng: np.random.Generator) -> FloatArray:
+        family, theta, size = self.law.family, self.theta(u), self.sampling.size
+        if (entry := self.observations.entry) is None:
+            x = family.draw(theta, size, rng)
+        else:
+            above = np.exp(log_tail(family, self.law.units.standardise(entry), theta, 1))
+            above *= 1 - rng.random(size)
+            x = family.quantile(1 - above, above, theta)
+        return np.asarray(self.law.units.restore(x))
+
+
+def tabulate(values: Any, counts: FloatArray | None) -> tuple[FloatArray, FloatArray]:
+    """The distinct whole numbers in order, and how often each was seen."""
+    least, most = values.min(), values.max()
+    if -(2**52) < least <= most < 2**52 and most - least < 4 * len(values) + 1000:
+        shift = 0 if 0 <= least < 1000 else int(least)
+        totals = np.bincount(
+            (values - shift if shift else values).astype(np.intp, copy=False), counts
+        )
+        seen = np.flatnonzero(totals)
+        return seen.astype(np.float64) + shift, totals[seen].astype(np.float64)
+    if counts is None:
+        distinct, totals = np.unique(values, return_counts=True)
+    else:
+        distinct, places = np.unique(values, return_inverse=True)
+        totals = np.bincount(places, counts)
+    return distinct.astype(np.float64), totals.astype(np.float64)
+
+
+def _new_offset(statement: Statement, new: Any, offset: object, size: int) -> FloatArray | None:
+    if offset is None:
+        return None if statement.offset is None else statement.offset.apply(new).offset
+    values = as_floats(per_row(offset, new, "offset"), "offset")
+    if values.shape not in ((), (size,)):
+        raise InputError(f"offset= needs a value for each of the {size:,} new rows.")
+    return np.broadcast_to(values, size)

@@ -1,6 +1,6 @@
 """Run benchmarks and print a Markdown table for each.
 
-Every module under ``speed`` and ``coverage`` has a ``run(quick)`` that yields rows.
+Every module under ``speed``, ``coverage`` and ``atlas`` has a ``run(quick)`` that yields rows.
 """
 
 import argparse
@@ -13,12 +13,12 @@ from pathlib import Path
 def main() -> int:
     names = [
         f"{group}.{module.name}"
-        for group in ("speed", "coverage")
+        for group in ("speed", "coverage", "atlas")
         for module in pkgutil.iter_modules([str(Path(__file__).parent / group)])
-        if not module.name.startswith("_")
+        if not module.name.startswith("_") and module.name != "settings"
     ]
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("which", nargs="*", help=f"speed, coverage, or: {', '.join(names)}")
+    parser.add_argument("which", nargs="*", help=f"speed, coverage, atlas, or: {', '.join(names)}")
     parser.add_argument("--quick", action="store_true", help="smaller sizes, fewer replications")
     arguments = parser.parse_args()
     chosen = [name for name in names if name.startswith(tuple(arguments.which) or "")]

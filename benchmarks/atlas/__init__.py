@@ -1,0 +1,1 @@
+"""The coverage atlas: default 95% intervals, through the public interface."""

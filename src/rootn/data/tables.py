@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from rootn.data.alignment import aligned, by_position, index_of
+from rootn.data.alignment import aligned, by_position, dict_column, index_of
 from rootn.data.arrays import as_numbers
 from rootn.runtime.errors import InputError
 
@@ -68,10 +68,12 @@ def get_column(table: Any, name: object) -> Any:
     It may share the user's memory. The Series of a dict are put in the order of the first.
     """
     found = find_column(column_names(table := as_table(table)), name)
-    frame = _foreign_frame(table)
-    values = table[found] if frame is None else frame.get_column(found).to_native()
     if isinstance(table, Mapping):
-        values = aligned(values, index_of(table), f"column {name!r}")
+        values = dict_column(table, found)
+    elif (frame := _foreign_frame(table)) is not None:
+        values = frame.get_column(found).to_native()
+    else:
+        values = table[found]
     return as_series(values, f"Column {name!r}")
 
 
@@ -114,7 +116,7 @@ def own_values(option: Any, name: str) -> Any:
 
 def _foreign_frame(data: object) -> Any:
     """A narwhals frame for a table that is neither a dict nor pandas'; otherwise None."""
-    if isinstance(data, Mapping) or hasattr(type(data), "iloc") or not is_table(data):
+    if isinstance(data, Mapping) or index_of(data) is not None or not is_table(data):
         return None
     import narwhals as nw
 

@@ -32,7 +32,7 @@ class Coding:
 
         values = outcome.values
         refuse(values.isna().to_numpy(), np.asarray(values), name, "gives a missing level", rows)
-        levels = levels_of(values) if outcome.levels is None else outcome.levels
+        levels = levels_of(values, name) if outcome.levels is None else outcome.levels
         if len(levels) < 2:
             raise InputError(f"{name} has one level only, so it can explain nothing.")
         PARAMETERS.check(len(levels) - 1, f"{name!r} has {len(levels):,} levels.")
@@ -63,8 +63,11 @@ class Coding:
         return Contrast(names, np.ascontiguousarray(matrix.to_numpy(np.float64).T))
 
 
-def levels_of(values: Any) -> list[Any]:
+def levels_of(values: Any, name: str) -> list[Any]:
     """The levels that occur: in a categorical's own order, or else sorted."""
     import pandas as pd
 
-    return list(pd.Categorical(values).remove_unused_categories().categories)
+    try:
+        return list(pd.Categorical(pd.unique(values)).remove_unused_categories().categories)
+    except TypeError as error:
+        raise InputError(f"{name} must hold one number or word in each row.") from error

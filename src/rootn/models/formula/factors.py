@@ -10,15 +10,17 @@ from rootn.data.rows import Rows
 from rootn.data.tables import find_column
 from rootn.models.formula.columns import refuse_stray_words, taken
 from rootn.models.formula.evaluation import Evaluation, Memory
-from rootn.models.formula.expression import Expression, Mention
-from rootn.models.formula.outcomes import Outcome, agree, outcome_of, rows_of
+from rootn.models.formula.expression import Expression
+from rootn.models.formula.names import Sources
+from rootn.models.formula.outcomes import Outcome, agree, blanked, outcome_of, rows_of
 from rootn.models.formula.scope import Scope
 from rootn.models.formula.terms import as_input_error
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import Limit
 
-REPEATED_ROWS = Limit("counted rows under a term that reads a whole column", 20_000_000)
+# A summary such as x.median() is taken of the rows written out, at some 100 bytes a row.
+REPEATED_ROWS = Limit("counted rows to repeat for a term of a formula", 10_000_000)
 # Beside each column's extremes, where clipping and ranking show, this many rows are tried alone.
 _TRIALS = 6
 
@@ -28,7 +30,7 @@ Columns = Mapping[str, Any]
 @dataclass(frozen=True, eq=False)
 class Factor:
     expression: Expression
-    sources: Mapping[Mention, tuple[str, int]]
+    sources: Sources
     scope: Scope
     memory: Memory
     fitted: Outcome | None = None
@@ -48,17 +50,28 @@ class Factor:
     def columns(self) -> list[str]:
         return list(dict.fromkeys(column for column, _ in self.sources.values()))
 
+    @property
+    def is_sequential(self) -> bool:
+        """Whether it reads the rows before or after, by a function that is not the caller's."""
+        called = () if self.expression.is_name else self.expression.compiled.sequential
+        return any(not callable(self.scope.names.get(name)) for name in called)
+
+    @property
+    def gaps(self) -> set[str]:
+        """The columns whose missing values it deals with itself."""
+        return {column for mention, (column, _) in self.sources.items() if mention.allows_gaps}
+
     def learn(self, rows: Rows, counts: FloatArray | None) -> tuple[Self, Outcome]:
         """The factor with what it takes from the rows as a whole, and its values in them."""
         text = self.expression.text
-        if self.expression.is_sequential:
+        if self.is_sequential:
             if counts is not None:
                 raise self._needs_order("counts= cannot go with it")
             return self, outcome_of(rows[text], text, rows.size)
         factor = replace(self, scope=self.scope.copied(), memory=Memory())
-        outcome = factor._first_outcome(rows)
+        outcome = factor._first_outcome(rows, counts)
         if counts is not None and (
-            factor.memory.uses_all_rows
+            factor.memory.ignored_counts
             or (factor.memory.is_opaque and not factor._is_by_row(rows.columns, outcome, rows.size))
         ):
             factor = replace(factor, memory=Memory())
@@ -71,7 +84,7 @@ class Factor:
 
     def apply(self, new: Columns, size: int, fitted: Columns) -> Outcome:
         """Its values in the ``new`` rows. ``fitted`` has the rows that it learned from."""
-        if self.expression.is_sequential:
+        if self.is_sequential:
             raise self._needs_order("it has no value in a new row")
         if self.fitted is None:
             return self.outcome(new, size)
@@ -84,17 +97,31 @@ class Factor:
             raise self._needs_order("it has no value in a new row")
         return rows_of(self.fitted, self._equal_rows(new, fitted))
 
-    def outcome(self, columns: Columns, size: int, learning: bool = False) -> Outcome:
+    def outcome(
+        self, columns: Columns, size: int, learning: bool = False, counts: FloatArray | None = None
+    ) -> Outcome:
         expression = self.expression
         if expression.is_name:
             return outcome_of(columns[self.columns[0]], expression.text, size)
-        run = Evaluation(expression, self.sources, self.scope, columns, size, self.memory, learning)
+        evaluation = Evaluation(
+            expression.compiled,
+            self.sources,
+            self.scope,
+            columns,
+            size,
+            self.memory,
+            learning,
+            counts,
+        )
         with as_input_error(f"The formula's {expression.text}"):
-            return outcome_of(run.run(), expression.text, size)
+            outcome = outcome_of(evaluation.run(), expression.text, size)
+        # A lag's first value is unknown, and so is whether it is positive.
+        hides_gaps = self.is_sequential and not expression.compiled.reads_gaps
+        return blanked(outcome, evaluation.compared_gaps) if hides_gaps else outcome
 
-    def _first_outcome(self, rows: Rows) -> Outcome:
+    def _first_outcome(self, rows: Rows, counts: FloatArray | None) -> Outcome:
         try:
-            return self.outcome(rows.columns, rows.size, learning=True)
+            return self.outcome(rows.columns, rows.size, learning=True, counts=counts)
         except InputError:
             for name in self.columns:  # The likeliest cause, and one that names a row.
                 refuse_stray_words(rows[name], name, rows.kept)
@@ -144,7 +171,7 @@ class Factor:
         if places.min() < 0:
             row = int(places.argmin())
             raise InputError(
-                f"{self.expression.text} depends on the other rows, or has changed since the fit, "
+                f"{self.expression.text} depends on the other rows, "
                 f"so it is known only at the fitted values, and row {row} is not one of them. Use "
                 "center() or scale(), or compute it as a column of both tables.",
                 row,

@@ -76,6 +76,16 @@ def as_numeric(values: Any) -> Any:
     return values.astype(np.float64)
 
 
+def natural_spline(x: Any, df: int = 1, knots: Any = None, *, _state: dict[str, Any]) -> Any:
+    """The curves of R's ``ns()``, in another basis."""
+    if knots is None:
+        knots = _state.setdefault("quantiles", np.quantile(x, np.arange(1, df) / df))
+    return built_in()["cr"](x, knots=list(knots), constraints="center", _state=_state)
+
+
+natural_spline.__is_stateful_transform__ = True  # type: ignore[attr-defined]
+
+
 def _combine(*values: Any) -> list[Any]:
     return list(values)
 
@@ -112,6 +122,8 @@ def built_in() -> dict[str, Any]:
         "rank": pd.Series.rank,
         "sd": _sd,
         "c": _combine,
+        "ns": natural_spline,
+        "cut": pd.cut,
         "pd": pd,
     }
 

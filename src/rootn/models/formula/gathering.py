@@ -49,7 +49,7 @@ def gather(
         for name in dict.fromkeys(name for factor in factors for name in factor.columns)
     }
     # Before any row is dropped, or a lag would reach across the gap.
-    in_sequence = [factor for factor in factors if factor.expression.is_sequential]
+    in_sequence = [factor for factor in factors if factor.is_sequential]
     columns |= {factor.expression.text: _in_sequence(factor, columns) for factor in in_sequence}
     given = {
         key: aligned(values, index, key) for key, values in others.items() if values is not None
@@ -77,9 +77,8 @@ def _complete(
     labels: Collection[str],
     unbounded: Collection[str],
 ) -> Rows:
-    lenient = [f for f in factors if f.expression.reads_gaps or f.expression.is_sequential]
-    gaps = {name for factor in lenient for name in factor.columns}
-    gaps -= {name for factor in factors if factor not in lenient for name in factor.columns}
+    gaps = set().union(*(factor.gaps for factor in factors))
+    gaps -= {name for factor in factors for name in factor.columns if name not in factor.gaps}
     mixed = [name for name, values in columns.items() if not is_plain(values)]
     # A table has a number of rows even if none of its columns is read.
     numbering = {} if columns else {"the table": np.broadcast_to(0, row_count(table))}
@@ -98,7 +97,7 @@ def _row_variables(
     expression: Expression, scope: Scope, table: Any, available: Collection[Any]
 ) -> dict[str, Any]:
     """The caller's variables that have a value for each row, and so count as columns."""
-    if not scope.names:
+    if not any(mention.name in scope.names for mention in expression.mentions):
         return {}
     columns = expression.sources(available, scope)
     found = {}
@@ -107,10 +106,11 @@ def _row_variables(
             continue
         values: Any = scope.names.get(mention.name)
         is_vector = isinstance(values, list | tuple | range) or getattr(values, "ndim", None) == 1
-        is_vector |= type(values).__name__ in ("Series", "ChunkedArray")
-        if is_vector and (
-            expression.is_name or hasattr(values, "iloc") or len(values) == row_count(table)
-        ):
+        if not is_vector and type(values).__name__ not in ("Series", "ChunkedArray"):
+            continue
+        # A longer Series may still have a value for each label of the table's index.
+        excess = len(values) - row_count(table)
+        if expression.is_name or excess == 0 or (excess > 0 and index_of(values) is not None):
             found[mention.name] = values
     return found
 

@@ -56,6 +56,16 @@ def rows_of(outcome: Outcome, rows: Any) -> Outcome:
     return replace(outcome, columns={key: column[rows] for key, column in outcome.columns.items()})
 
 
+def blanked(outcome: Outcome, unknown: Any) -> Outcome:
+    """With missing values in the ``unknown`` rows."""
+    if not np.any(unknown):
+        return outcome
+    if isinstance(outcome, Categories):
+        return replace(outcome, values=outcome.values.astype("category").mask(unknown))
+    columns = {key: np.where(unknown, np.nan, column) for key, column in outcome.columns.items()}
+    return replace(outcome, columns=columns)
+
+
 def agree(first: Outcome, second: Outcome) -> bool:
     """Whether two outcomes are the same but for rounding."""
     if isinstance(first, Categories) and isinstance(second, Categories):

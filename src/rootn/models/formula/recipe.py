@@ -13,7 +13,7 @@ from rootn.data.arrays import all_finite, refuse
 from rootn.data.rows import Rows
 from rootn.models.formula.coding import Coding, Contrast, levels_of
 from rootn.models.formula.columns import conformed, refuse_stray_words
-from rootn.models.formula.expression import Expression, compiled
+from rootn.models.formula.expression import Expression
 from rootn.models.formula.factors import Factor
 from rootn.models.formula.functions import Categories
 from rootn.models.formula.gathering import read_new
@@ -72,10 +72,10 @@ class Recipe:
         coded = {
             self._factors[expression].columns[0]: coding.baseline_first
             for expression, coding in reversed(list(self._codings.items()))
-            if expression.is_name or compiled(expression.text).codes_a_name
+            if expression.is_name or expression.compiled.codes_a_name
         }
         return {
-            name: coded.get(name) or levels_of(values)
+            name: coded.get(name) or levels_of(values, name)
             for name, values in self._fitted.items()
             if name in coded or values.dtype.kind in "bO"
         }

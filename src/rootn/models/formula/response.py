@@ -4,59 +4,58 @@ from typing import Any
 
 import numpy as np
 
-from rootn.models.formula.coding import levels_of
-from rootn.models.formula.columns import as_floats, level_codes
+from rootn.data.arrays import refuse
+from rootn.models.formula.coding import Coding, levels_of
+from rootn.models.formula.columns import as_floats, level_codes, refuse_stray_words
 from rootn.models.formula.functions import Categories
 from rootn.models.formula.outcomes import Numbers, Outcome
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 
-_FAILURE_AND_SUCCESS = (("no", "yes"), ("false", "true"), ("n", "y"), ("f", "t"))
+_YES, _NO = ("yes", "true", "y", "t"), ("no", "false", "n", "f")
 
 
 def response_values(
     outcome: Outcome, name: str, rows: IntArray | None, binary: bool, declared: bool
 ) -> tuple[FloatArray, str | None]:
-    """The values, and the level that counts as 1 if they were levels.
+    """A copy of the values, and the level that counts as 1 if they were levels.
 
-    Levels other than yes and no need an order, which they have if they were ``declared``.
+    Levels other than yes and no need an order: a categorical's, or one ``declared`` by ``C()``.
     """
     if isinstance(outcome, Numbers):
         if len(outcome.columns) != 1:
             raise InputError(f"The response {name} must be one numeric column.")
         return np.array(*outcome.columns.values()), None
-    if binary and (found := _successes(outcome, name, declared)):
-        levels = levels_of(outcome.values)
-        is_success = np.array([level in found for level in levels], np.float64)
-        return is_success[level_codes(outcome.values, levels)], str(found[0])
-    return np.array(as_floats(outcome.values, name, rows)), None
-
-
-def _successes(outcome: Categories, name: str, declared: bool) -> list[Any]:
-    """The spellings of a success; none if the values are not two levels."""
     values = outcome.values
-    if not all(map(np.isscalar, values.head())) or values.isna().any():
-        return []
-    seen = levels_of(values)
-    words = [str(level).strip().casefold() for level in seen]
-    for pair in _FAILURE_AND_SUCCESS:
-        if set(words) <= set(pair):
-            return [level for level, word in zip(seen, words, strict=True) if word == pair[1]] or [
-                pair[1]
-            ]
-    if set(seen) <= {0, 1}:
-        return []
+    if binary and not values.isna().any() and not set(seen := levels_of(values, name)) <= {0, 1}:
+        codes = level_codes(values, seen)
+        successes = _successes(outcome, seen, codes, name, rows, declared)
+        if successes is not None:
+            is_success = np.array([level in successes for level in seen], np.float64)
+            return is_success[codes], str(successes[0]) if successes else None
+    return np.array(as_floats(values, name, rows)), None
+
+
+def _successes(
+    outcome: Categories, seen: list[Any], codes: IntArray, name: str, rows: Any, declared: bool
+) -> list[Any] | None:
+    """The spellings of a success; None if the values are not two levels."""
+    values, words = outcome.values, [str(level).strip().casefold() for level in seen]
+    is_answer = np.isin(words, _YES + _NO)
+    is_ordered = outcome.levels is not None or outcome.contrasts is not None
+    if is_answer.all() and not is_ordered:
+        return [level for level, word in zip(seen, words, strict=True) if word in _YES]
     if declared or hasattr(values, "cat"):
-        levels = outcome.levels or (
-            seen if len(seen) == 2 else list(values.astype("category").cat.categories)
-        )
-        if len(levels) == 2 and set(seen) <= set(levels):
-            return [
-                level for level in levels if level != getattr(outcome.contrasts, "base", levels[0])
-            ][-1:]
-    elif len(seen) == 2:
+        coding = Coding.of(outcome, name, rows)
+        coding.codes(values, "is not among its levels=", rows)
+        if len(coding.levels) == 2:
+            return coding.baseline_first[1:]
+    if len(seen) == 2:
+        refuse_stray_words(values, name, rows)
         raise InputError(
             f"{name} must be numeric, or yes and no. Say which level is a success, as in "
             f'"I({name} == {seen[1]!r}) ~ ...".'
         )
-    return []
+    if is_answer[codes].mean() > 0.5:
+        refuse(~is_answer[codes], np.asarray(values), name, "must be yes or no", rows)
+    return None

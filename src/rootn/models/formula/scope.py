@@ -4,9 +4,12 @@ import copy
 import inspect
 import pickle
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from importlib import import_module
-from types import FrameType, ModuleType
+from types import CellType, CodeType, FrameType, FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
 
 _COMPREHENSIONS = ("<listcomp>", "<dictcomp>", "<setcomp>", "<genexpr>")
 
@@ -43,7 +46,25 @@ class _CallerScope(Scope):
         spaces = [frame.f_locals for frame in self._frames if _may_hold(frame, wanted)]
         for space in reversed([*spaces, self._frames[0].f_globals]):
             found.update({name: space[name] for name in wanted if name in space})
-        return Scope(found)
+        home = self._frames[0].f_globals
+        return Scope({name: _as_it_is_now(value, home) for name, value in found.items()})
+
+
+class _Function:
+    """The caller's function, with the values that its outer variables had at one time."""
+
+    def __init__(self, original: FunctionType, frozen: FunctionType) -> None:
+        self._original, self._frozen = original, frozen
+        self.__dict__.update(original.__dict__)
+
+    def __call__(self, *arguments: Any, **options: Any) -> Any:
+        return self._frozen(*arguments, **options)
+
+    def __deepcopy__(self, memo: object) -> "_Function":
+        return self
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        return own_copy, (self._original,)
 
 
 def caller_scope() -> Scope:
@@ -64,6 +85,33 @@ def own_copy(value: Any) -> Any:
         return copy.deepcopy(value)
     except (TypeError, copy.Error):
         return value
+
+
+def _as_it_is_now(value: Any, home: dict[str, Any]) -> Any:
+    is_own = isinstance(value, FunctionType) and value.__globals__ is home
+    return _Function(value, _frozen(value, home, {})) if is_own else value
+
+
+def _frozen(value: Any, home: dict[str, Any], done: dict[int, Any]) -> Any:
+    """A copy of a list, a dict, an array, or a function of the module ``home`` and all it reads."""
+    if not isinstance(value, FunctionType) or value.__globals__ is not home:
+        return own_copy(value) if isinstance(value, list | dict | set | np.ndarray) else value
+    if id(value) not in done:
+        outer = value.__closure__ or ()
+        cells, space = tuple(CellType() for _ in outer), {"__name__": home.get("__name__")}
+        done[id(value)] = FunctionType(value.__code__, space, None, value.__defaults__, cells)
+        done[id(value)].__kwdefaults__ = value.__kwdefaults__
+        done[id(value)].__dict__.update(value.__dict__)
+        for cell, source in zip(cells, outer, strict=True):
+            with suppress(ValueError):  # The variable has no value yet.
+                cell.cell_contents = _frozen(source.cell_contents, home, done)
+        space |= {k: _frozen(home[k], home, done) for k in _names(value.__code__) if k in home}
+    return done[id(value)]
+
+
+def _names(code: CodeType) -> set[str]:
+    inner = (_names(part) for part in code.co_consts if isinstance(part, CodeType))
+    return set(code.co_names).union(*inner)
 
 
 def _may_hold(frame: FrameType, names: set[str]) -> bool:

@@ -1,16 +1,20 @@
 """A formula's terms, and which columns each one gets. Formulaic decides both."""
 
 import re
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from functools import lru_cache
-from math import prod
+from functools import lru_cache, partial
+from keyword import iskeyword
 from typing import Any
 
-from rootn.models.formula.expression import QUOTED, Expression
+from rootn.models.formula.expression import Expression
+from rootn.models.formula.rewriting import QUOTED
 from rootn.runtime.errors import InputError, RootnError
 from rootn.runtime.limits import PARAMETERS
+
+# Python's keywords that can mean nothing in an expression, and so must name columns.
+_STATEMENT_WORD = re.compile(r"(?<![\w.])(class|yield|return|from|pass|break|global|try)(?![\w.])")
 
 Product = tuple[tuple[Expression, bool], ...]
 """Factors whose columns are multiplied, each with whether its baseline is left out."""
@@ -41,12 +45,13 @@ def read_terms(text: str, name: str, response: bool) -> tuple[tuple[Term, ...], 
             "The response must be one column. Give a binomial's trials in trials=, and say which "
             "times are censored with event=."
         )
-    with as_input_error("The formula"):
-        parsed = Formula(_as_python(text), _ordering="none")
+    code, quoted = _as_python(text)
+    with as_input_error("The formula", partial(_restored, quoted=quoted, bare=False)):
+        parsed = Formula(code, _ordering="none")
         sides = [parsed.lhs, parsed.rhs] if hasattr(parsed, "lhs") else [parsed]
         plain = all(type(side).__name__ == "SimpleFormula" and len(side) for side in sides)
         if plain and len(sides) == 1 + response:
-            terms = tuple(tuple(map(_term, side)) for side in sides)
+            terms = tuple(tuple(_term(term, quoted) for term in side) for side in sides)
             if not response or [len(term.factors) for term in terms[0]] == [1]:
                 return terms
     raise InputError(f"{name} must have the form {example(response)!r}, not {text!r}.")
@@ -74,14 +79,14 @@ def products(terms: Sequence[Term], spanning: Collection[Expression]) -> list[li
 
 
 @contextmanager
-def as_input_error(subject: str) -> Iterator[None]:
+def as_input_error(subject: str, reworded: Callable[[str], str] = str) -> Iterator[None]:
     try:
         yield
     except (RootnError, MemoryError):
         raise
     except Exception as error:  # A formula is Python, and can fail as any code can.
         cause = re.sub(r"\x1b\[[0-9;]*m", "", str(error).split("\n")[0])
-        raise InputError(f"{subject} cannot be used: {cause}") from error
+        raise InputError(f"{subject} cannot be used: {reworded(cause)}") from error
 
 
 @lru_cache(maxsize=256)
@@ -107,20 +112,47 @@ def _products_of_pattern(
     return [chosen[label] for label in labels]
 
 
-def _as_python(text: str) -> str:
-    """R's spellings in Python's. Formulaic would drop brackets that ``^`` as a power needs."""
-    parts = QUOTED.split(text)
-    for place in range(0, len(parts), 2):
-        code = re.sub(r"(?<![\w.])as\.factor\(", "factor(", parts[place]).replace("^", "**")
-        parts[place] = re.sub(r"(?<![\w.])(as|is)\.(\w+)\(", r"\1_\2(", code)
-    return "".join(parts)
+def _as_python(text: str) -> tuple[str, list[str]]:
+    """The text as formulaic can read it, and the quoted names that were given stand-ins.
+
+    Formulaic would drop brackets that ``^`` as a power needs. It fails on a quoted keyword, and
+    draws from NumPy's global generator when a quoted name comes twice.
+    """
+    parts, quoted = QUOTED.split(text), dict[str, int]()
+
+    def stand_in(name: str) -> str:
+        return f"_quoted_{quoted.setdefault(name, len(quoted))}_"
+
+    for place, part in enumerate(parts):
+        if place % 2 == 0:
+            part = re.sub(r"(?<![\w.])as\.factor\(", "factor(", part).replace("^", "**")
+            part = re.sub(r"(?<![\w.])(as|is)\.(\w+)\(", r"\1_\2(", part)
+            parts[place] = _STATEMENT_WORD.sub(lambda match: stand_in(match[0]), part)
+        elif part.startswith("`"):
+            name = part[1:-1]
+            parts[place] = part if name.isidentifier() and not iskeyword(name) else stand_in(name)
+    return "".join(parts), list(quoted)
 
 
-def _term(term: Any) -> Term:
-    kinds = [(factor.expr, factor.eval_method.value) for factor in term.factors]
-    factors = tuple(Expression(text, kind == "lookup") for text, kind in kinds if kind != "literal")
-    multiplier = prod((float(text) for text, kind in kinds if kind == "literal"), start=1.0)
-    read = Term(str(term), factors, multiplier)
+def _restored(code: str, quoted: Sequence[str], bare: bool) -> str:
+    def name(match: re.Match[str]) -> str:
+        text = quoted[int(match[1])]
+        return text if bare else f"`{text}`"
+
+    return re.sub(r"_quoted_(\d+)_", name, code)
+
+
+def _term(term: Any, quoted: Sequence[str]) -> Term:
+    factors, labels, multiplier = [], [], 1.0
+    for factor in term.factors:
+        kind = factor.eval_method.value
+        text = _restored(factor.expr, quoted, bare=kind == "lookup")
+        labels.append(f"`{text}`" if kind == "lookup" and ":" in text else text)
+        if kind == "literal":
+            multiplier *= float(text)
+        else:
+            factors.append(Expression(text, kind == "lookup"))
+    read = Term(":".join(labels), tuple(dict.fromkeys(factors)), multiplier)
     if read.is_offset and len(factors) > 1:
-        raise InputError(f"An offset has no coefficient, so it cannot interact as in {term}.")
+        raise InputError(f"An offset has no coefficient, so it cannot interact as in {read.label}.")
     return read

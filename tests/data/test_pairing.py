@@ -98,6 +98,7 @@ FRAMES = {
     "arrow in chunks": lambda t: pa.concat_tables(
         [pa.Table.from_pandas(part, preserve_index=False) for part in (t[:10], t[10:])]
     ),
+    "arrow batch": pa.RecordBatch.from_pandas,
     "arrow arrays": lambda t: {name: pa.array(values) for name, values in t.items()},
     "pandas on arrow": lambda t: pa.Table.from_pandas(t).to_pandas(types_mapper=pd.ArrowDtype),
     "nullable pandas": lambda t: t.convert_dtypes(),

@@ -84,7 +84,8 @@ def test_a_column_may_have_any_name(name):
         ("(x + z + g)^2", "(x + z + g)**2"),
         ("ifelse(z > 0, x, 0) + pmax(z, 0)", "I(x * (z > 0)) + I(z * (z > 0))"),
         ("poly(x, 2, raw=TRUE)", "x + I(x * x)"),
-        ("as.numeric(big)", "big"),
+        ("as.numeric(big) + as.integer(x)", "big + floor(x)"),
+        ("I(x / var(x)^0.5)", "I(x / x.std())"),
         ("I((x - mean(x)) / sd(x))", "scale(x)"),
         ("I(big + (z > 0))", "I(1.0 * big + 1.0 * (z > 0))"),
         ("I(~big & (g != 'a^'))", "I(1 - big)"),
@@ -136,6 +137,12 @@ def test_offsets_add_up():
         assert_allclose(found.predict(TABLE[:4]), exposure[:4] * table.year.sum() / exposure.sum())
 
 
+@pytest.mark.parametrize("name", ["years (at risk)", "x-z", "a`b's", "lambda"])
+def test_an_offset_may_name_any_column(name):
+    found = rn.mle(rn.regression("y ~ x", offset=name), TABLE.assign(**{name: TABLE.year}))
+    assert_allclose(found.params, fit("I(y - year) ~ x").params)
+
+
 def test_dates_serve_inside_an_expression():
     days = pd.Timestamp("2024-01-01", tz="Asia/Tokyo") + pd.to_timedelta(TABLE.year, "D")
     table = TABLE.assign(day=days)
@@ -156,6 +163,8 @@ def test_dates_serve_inside_an_expression():
         ("y ~ C(g, levels=['a', 'b'])", "not among its levels"),
         ("y ~ C(g, Treatment('q'))", "not among the provided levels"),
         ("y ~ C(x > 0)", "one level"),
+        ("y ~ x - offset(z)", "sign inside"),
+        ("y ~ I(!big)", "not valid Python"),
         ("y ~ x:offset(z)", "cannot interact"),
         ("y ~ x + offset(g)", "one column of numbers"),
         ("y ~ I(big ^ (z > 0))", "a != b"),

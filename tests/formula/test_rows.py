@@ -23,6 +23,8 @@ SUMMARISING = [
     "I(center(x) * center(x))",
     "scale(x, center=False) + standardize(z) + scale(year, 2, ddof=0)",
     "poly(x, 3)",
+    "center(bs(x, df=4))",
+    "I(np.vstack([center(x), z]).max(axis=0) + np.modf(x)[0])",
     "poly(x - x.mean(), 2, raw=True)",
     "bs(x, df=6)",
     "bs(x, df=5, lower_bound=0)",

@@ -32,6 +32,11 @@ def test_locals_and_globals_are_in_scope():
     assert_allclose(offset.params, fit("I(y - 2 * log(x + 1)) ~ g").params)
 
 
+def test_a_variable_may_hold_a_columns_name():
+    column = "a b"
+    assert_allclose(rn.mle(rn.regression("y ~ Q(column)"), TABLE).params, fit("y ~ `a b`").params)
+
+
 def test_columns_and_functions_beat_variables_of_the_same_name():
     x, g, scale, C = np.zeros(len(TABLE)), (item for item in ()), 3, "speed of light"
     found = rn.mle(rn.regression("y ~ scale(x) + C(g)"), TABLE)

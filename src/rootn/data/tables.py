@@ -32,6 +32,8 @@ def column_names(table: Any) -> list[Any]:
         )
     if isinstance(table, Mapping):
         return list(table)
+    if hasattr(type(table), "column_names"):  # Arrow's columns are the arrays themselves.
+        return list(table.column_names)
     frame = _foreign_frame(table)
     return list(table.columns if frame is None else frame.collect_schema().names())
 
@@ -67,14 +69,31 @@ def get_column(table: Any, name: object) -> Any:
 
     It may share the user's memory. The Series of a dict are put in the order of the first.
     """
-    found = find_column(column_names(table := as_table(table)), name)
-    if isinstance(table, Mapping):
-        values = dict_column(table, found)
-    elif (frame := _foreign_frame(table)) is not None:
-        values = frame.get_column(found).to_native()
-    else:
-        values = table[found]
+    (values,) = get_columns(table, [name]).values()
     return as_series(values, f"Column {name!r}")
+
+
+def get_columns(table: Any, names: Iterable[Any]) -> dict[Any, Any]:
+    """As `get_column` for each name, but quicker: plain numbers come as a NumPy array."""
+    table = as_table(table)
+    frame = _foreign_frame(table)
+    available, columns = column_names(table) if frame is None else frame.columns, {}
+    for name in names:
+        found = find_column(available, name)
+        if isinstance(table, Mapping):
+            values = dict_column(table, found)
+        elif frame is None:
+            values = table[found]
+        else:
+            values = frame.get_column(found)
+            is_plain = values.dtype.is_float() or (
+                values.dtype.is_integer() and not values.null_count()
+            )
+            values = values.to_numpy() if is_plain else values.to_native()
+        if not _is_plain(values):
+            values = as_series(values, f"Column {name!r}")
+        columns[name] = getattr(values, "values", values) if _is_plain(values) else values
+    return columns
 
 
 def as_series(values: Any, name: str) -> Any:
@@ -114,6 +133,12 @@ def own_values(option: Any, name: str) -> Any:
     return numbers.copy() if index_of(option) is None else option.copy()
 
 
+def _is_plain(values: Any) -> bool:
+    dtype = getattr(values, "dtype", None)
+    is_numeric = isinstance(dtype, np.dtype) and dtype.kind in "iuf"
+    return is_numeric and values.ndim == 1 and not np.ma.isMaskedArray(values)
+
+
 def _foreign_frame(data: object) -> Any:
     """A narwhals frame for a table that is neither a dict nor pandas'; otherwise None."""
     if isinstance(data, Mapping) or index_of(data) is not None or not is_table(data):
@@ -147,7 +172,8 @@ def _from_foreign(values: Any) -> Any:
         import pyarrow as pa
 
         is_chunked = isinstance(values, pa.ChunkedArray)
-        return (values if is_chunked else pa.array(values)).to_pandas(integer_object_nulls=True)
+        array = values if is_chunked else pa.array(values)
+        return array.to_pandas(integer_object_nulls=True, date_as_object=False)
     # Polars' own conversion needs pyarrow.
     column = nw.from_native(values, series_only=True, pass_through=True)
     if not isinstance(column, nw.Series):

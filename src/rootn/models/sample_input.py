@@ -4,9 +4,10 @@ from typing import Any
 
 import numpy as np
 
+from rootn.data.alignment import paired
 from rootn.data.arrays import as_numbers, refuse, require_whole
 from rootn.data.rows import Rows, complete_rows
-from rootn.data.tables import column_names, find_column, get_column, is_table, per_row
+from rootn.data.tables import as_table, column_names, find_column, get_column, is_table, per_row
 from rootn.models.censoring import Censored
 from rootn.models.families import BaseFamily, as_family
 from rootn.models.law import Law, choose_units, fixed_ends, held_parameters
@@ -32,6 +33,7 @@ def observe(
     """Check the user's family and data. A robust estimator may skip the check of the support."""
     family = as_family(model)
     held = held_parameters(family, fixed, free)
+    data = as_table(data)
     rows = _rows(data, column, counts, lower, upper, missing).counted("counts")
     repeats, kept = rows.columns.get("counts"), rows.kept
     with np.errstate(all="ignore"):
@@ -94,7 +96,7 @@ def _rows(data: Any, column: object, counts: object, lower: Any, upper: Any, mis
 
 def _limits(lower: object, upper: object) -> dict[str, Any]:
     """One blank limit may mean an open end, and dropping just those rows would bias the fit."""
-    limits = {"lower": as_numbers(lower, "lower"), "upper": as_numbers(upper, "upper")}
+    limits = {k: as_numbers(v, k) for k, v in paired({"lower": lower, "upper": upper}).items()}
     if limits["lower"].shape == limits["upper"].shape:
         for name, other, end in (("lower", "upper", "-Inf"), ("upper", "lower", "Inf")):
             blank = np.isnan(limits[name]) & ~np.isnan(limits[other])

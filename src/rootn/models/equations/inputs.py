@@ -10,7 +10,15 @@ import numpy as np
 from rootn.data.arrays import as_floats, as_numbers, refuse
 from rootn.data.options import check_choice, check_number
 from rootn.data.rows import Rows, complete_rows
-from rootn.data.tables import column_names, find_column, get_column, is_table, per_row, row_count
+from rootn.data.tables import (
+    as_table,
+    column_names,
+    find_column,
+    get_column,
+    is_table,
+    per_row,
+    row_count,
+)
 from rootn.models.chart import Chart
 from rootn.models.equations.base import Equations, Extended, Tally
 from rootn.models.equations.moments import Mean, Quantile, SampleQuantile
@@ -44,6 +52,7 @@ def observe_equations(
         return [options.get(name) for name in names]
 
     check_choice(missing, "missing", ("raise", "drop"))
+    data = as_table(data)
     equations: Equations
     if isinstance(model, Regression):
         equations = _regression(model, data, counts, missing, *taken("a regression", "fixed"))
@@ -263,6 +272,10 @@ def _gaps(g: Function, data: Any, theta: FloatArray, first: FloatArray) -> BoolA
 def _with_columns(table: Any, columns: Mapping[Any, FloatArray]) -> Any:
     if hasattr(table, "with_columns"):
         return table.with_columns(**columns)
+    if hasattr(table, "append_column"):
+        return table.from_pydict(
+            {name: columns.get(name, table[name]) for name in table.column_names}
+        )
     changed = dict(table) if isinstance(table, Mapping) else table.copy()
     for name, values in columns.items():
         changed[name] = values

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple, Self
 import numpy as np
 
 from rootn.data.arrays import refuse
-from rootn.models.formula.columns import UNSEEN, level_codes
+from rootn.models.formula.columns import UNSEEN, as_levels, level_codes
 from rootn.models.formula.functions import Categories
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
@@ -31,7 +31,10 @@ class Coding:
         from formulaic.transforms.contrasts import Contrasts, CustomContrasts, TreatmentContrasts
 
         values = outcome.values
-        refuse(values.isna().to_numpy(), np.asarray(values), name, "gives a missing level", rows)
+        if values.hasnans:
+            refuse(
+                values.isna().to_numpy(), np.asarray(values), name, "gives a missing level", rows
+            )
         levels = levels_of(values, name) if outcome.levels is None else outcome.levels
         if len(levels) < 2:
             raise InputError(f"{name} has one level only, so it can explain nothing.")
@@ -49,7 +52,7 @@ class Coding:
         return sorted(self.levels, key=lambda level: bool(level != baseline))
 
     def codes(self, values: Any, cause: str = UNSEEN, rows: IntArray | None = None) -> IntArray:
-        codes = level_codes(values, self.levels)
+        codes = level_codes(values, self.levels, self.name)
         if codes.min() < 0:
             refuse(codes < 0, np.asarray(values), self.name, cause, rows)
         return codes
@@ -67,7 +70,6 @@ def levels_of(values: Any, name: str) -> list[Any]:
     """The levels that occur: in a categorical's own order, or else sorted."""
     import pandas as pd
 
-    try:
-        return list(pd.Categorical(pd.unique(values)).remove_unused_categories().categories)
-    except TypeError as error:
-        raise InputError(f"{name} must hold one number or word in each row.") from error
+    coded = as_levels(pd.Series(values) if isinstance(values, np.ndarray) else values, name).array
+    is_used = np.bincount(coded.codes[coded.codes >= 0], minlength=len(coded.categories)) > 0
+    return list(coded.categories[is_used])

@@ -11,11 +11,6 @@ from rootn.runtime.errors import InputError
 _NUMBERS = ("integer", "floating", "mixed-integer-float", "decimal")
 
 
-def is_plain(values: Any) -> bool:
-    """Whether a Series holds NumPy's own numbers."""
-    return isinstance(values.dtype, np.dtype) and values.dtype.kind in "iufc"
-
-
 def typed(values: Any, name: str) -> Any:
     """A Series as an array of bool, int64 or float64 if it holds those; otherwise as a Series."""
     import pandas as pd
@@ -23,8 +18,6 @@ def typed(values: Any, name: str) -> Any:
     if isinstance(values.dtype, pd.CategoricalDtype) or values.dtype.kind in "mM":
         return values
     kind = pd.api.types.infer_dtype(values)
-    if kind in ("date", "datetime"):
-        return pd.to_datetime(values)
     if kind not in (*_NUMBERS, "boolean", "complex"):
         return values.astype(object)
     if kind in ("boolean", "integer") and not values.isna().any():
@@ -44,19 +37,27 @@ def as_floats(values: Any, name: str, rows: IntArray | None) -> Any:
         raise InputError(str(error).replace(f"row {error.row}", f"row {row}", 1), row) from None
 
 
-def refuse_stray_words(values: Any, name: str, rows: IntArray | None) -> None:
-    """Refuse text that is mostly numbers, which would otherwise get a coefficient for each."""
+def as_levels(values: Any, name: str) -> Any:
+    """A Series as a categorical one, whose levels are sorted unless they had an order."""
+    try:
+        return values if values.dtype.name == "category" else values.astype("category")
+    except TypeError as error:
+        raise InputError(f"{name} must hold one number or word in each row.") from error
+
+
+def refuse_stray_words(values: Any, name: str, rows: IntArray | None, levels: Any = None) -> None:
+    """Refuse text that is mostly numbers, which would otherwise get a coefficient for each.
+
+    ``levels`` are the values `as_levels`, if those are at hand.
+    """
     import pandas as pd
 
     if values.dtype != object:
         return
-    try:
-        seen = values.value_counts()
-    except TypeError:  # Cells that are lists: the check of numbers names the row.
-        as_floats(values, name, rows)
-        return
-    text = pd.Series(seen.index.astype(str)).str.replace(",", "")
-    if 2 * seen[pd.to_numeric(text, errors="coerce").notna().to_numpy()].sum() < seen.sum():
+    coded = (as_levels(values, name) if levels is None else levels).array
+    text = [str(level).replace(",", "") for level in coded.categories]
+    is_number = np.append(pd.notna(pd.to_numeric(text, errors="coerce")), False)
+    if not is_number.any() or is_number[coded.codes].mean() < 0.5:
         return
     try:
         as_floats(values, name, rows)
@@ -75,7 +76,7 @@ def conformed(values: Any, fitted: Any, name: str) -> Any:
         return alike if fitted.dtype.kind == "f" or np.array_equal(alike, numbers) else numbers
     series = pd.Series(values)
     if isinstance(fitted.dtype, pd.CategoricalDtype):
-        codes = level_codes(series, fitted.cat.categories)
+        codes = level_codes(series, fitted.cat.categories, name)
         refuse((codes < 0) & series.notna().to_numpy(), np.asarray(series), name, UNSEEN)
         return pd.Series(pd.Categorical.from_codes(codes, dtype=fitted.dtype))
     if fitted.dtype.kind != "M":
@@ -90,13 +91,12 @@ def conformed(values: Any, fitted: Any, name: str) -> Any:
 UNSEEN = "has a level that the fitted data lack"
 
 
-def level_codes(values: Any, levels: Any) -> IntArray:
+def level_codes(values: Any, levels: Any, name: str) -> IntArray:
     """Each value's place among ``levels``, or -1."""
-    import pandas as pd
-
-    codes, seen = pd.factorize(values)
+    coded = as_levels(values, name).array
     places = {level: place for place, level in enumerate(levels)}
-    return np.array([*(places.get(level, -1) for level in seen), -1])[codes]  # type: ignore[no-any-return]
+    found = np.array([*(places.get(level, -1) for level in coded.categories), -1])
+    return np.asarray(found[coded.codes])
 
 
 def taken(values: Any, rows: Any) -> Any:

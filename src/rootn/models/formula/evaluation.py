@@ -104,7 +104,7 @@ class Evaluation:
         return function
 
     def _compared(self, value: Any) -> Any:
-        if self.learning and self._has_rows(value) and hasattr(value, "isna"):
+        if self.learning and hasattr(value, "isna") and value.shape == (self.size,):
             self.compared_gaps |= value.isna().to_numpy()
         return value
 
@@ -147,15 +147,20 @@ class Evaluation:
         return binned
 
     def _has_rows(self, value: Any) -> bool:
-        is_column = isinstance(value, Categories | list) or getattr(value, "ndim", 0) > 0
-        return is_column and hasattr(value, "__len__") and len(value) == self.size
+        """Whether it has a value for each row, along any axis or in any of its parts."""
+        if isinstance(value, dict | tuple):
+            return any(map(self._has_rows, value.values() if isinstance(value, dict) else value))
+        if isinstance(value, list):
+            return len(value) == self.size or any(map(self._has_rows, value[:1]))
+        shape = (
+            np.shape(value.values) if isinstance(value, Categories) else getattr(value, "shape", ())
+        )
+        return isinstance(shape, tuple) and self.size in shape
 
 
 def _is_data(value: Any) -> bool:
-    """Whether it is a result, and neither a tool such as ``x.dt`` nor a spline's columns."""
+    """Whether it is a result, and not a tool such as ``x.dt``."""
     import pandas as pd
 
-    if hasattr(value, "__formulaic_metadata__"):
-        return False
     holders = (list, tuple, dict, np.ndarray, pd.Series, pd.DataFrame, pd.Index)
     return pd.api.types.is_scalar(value) or isinstance(value, holders)

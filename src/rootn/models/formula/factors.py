@@ -68,6 +68,8 @@ class Factor:
             if counts is not None:
                 raise self._needs_order("counts= cannot go with it")
             return self, outcome_of(rows[text], text, rows.size)
+        if self.expression.is_name:
+            return self, self.outcome(rows.columns, rows.size)
         factor = replace(self, scope=self.scope.copied(), memory=Memory())
         outcome = factor._first_outcome(rows, counts)
         if counts is not None and (

@@ -1,7 +1,7 @@
 """The names that every formula knows: formulaic's, and R's commonest."""
 
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
@@ -38,6 +38,7 @@ def categories(
 
 
 def factor(data: Any, levels: Any = None) -> Categories:
+    """R's, whose second argument is the levels and not the contrasts."""
     return categories(data, levels=levels)
 
 
@@ -76,6 +77,10 @@ def as_numeric(values: Any) -> Any:
     return values.astype(np.float64)
 
 
+def as_integer(values: Any) -> Any:
+    return np.trunc(as_numeric(values))
+
+
 def natural_spline(x: Any, df: int = 1, knots: Any = None, *, _state: dict[str, Any]) -> Any:
     """The curves of R's ``ns()``, in another basis."""
     if knots is None:
@@ -90,8 +95,8 @@ def _combine(*values: Any) -> list[Any]:
     return list(values)
 
 
-def _sd(values: Any) -> Any:
-    return np.std(values, ddof=1)
+def _as_character(values: Any) -> Any:
+    return values.astype(str)
 
 
 @cache
@@ -113,6 +118,8 @@ def built_in() -> dict[str, Any]:
         "log": log,
         "exp10": exp10,  # Formulaic's raises its argument to the tenth power.
         "as_numeric": as_numeric,
+        "as_integer": as_integer,
+        "as_character": _as_character,
         "is_na": pd.isna,
         "ceiling": np.ceil,
         "ifelse": np.where,
@@ -120,7 +127,8 @@ def built_in() -> dict[str, Any]:
         "pmax": np.maximum,
         "cumsum": np.cumsum,
         "rank": pd.Series.rank,
-        "sd": _sd,
+        "sd": partial(np.std, ddof=1),
+        "var": partial(np.var, ddof=1),
         "c": _combine,
         "ns": natural_spline,
         "cut": pd.cut,
@@ -132,5 +140,5 @@ def acts_by_row(function: object) -> bool:
     """Whether each row of the function's result is known to rest on that row alone."""
     if isinstance(function, np.ufunc):
         return function.signature is None
-    known = (categories, factor, relevel, hashed, identity, log, exp10, as_numeric)
+    known = (categories, factor, relevel, hashed, identity, log, exp10, as_numeric, as_integer)
     return any(function is other for other in (*known, np.where, np.clip, np.round))

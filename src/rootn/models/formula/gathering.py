@@ -8,8 +8,8 @@ import numpy as np
 
 from rootn.data.alignment import aligned, index_of
 from rootn.data.rows import Rows, complete_rows
-from rootn.data.tables import as_series, as_table, column_names, get_column, row_count
-from rootn.models.formula.columns import is_plain, typed
+from rootn.data.tables import as_series, as_table, column_names, get_columns, row_count
+from rootn.models.formula.columns import typed
 from rootn.models.formula.expression import Expression
 from rootn.models.formula.factors import Factor
 from rootn.models.formula.outcomes import Numbers
@@ -42,12 +42,9 @@ def gather(
             found = _row_variables(expression, side.scope, table, available)
             factors.append(Factor.of(expression, side.scope, available | found))
             variables |= found
-    columns = {
-        name: as_series(aligned(variables[name], index, name), name)
-        if name in variables
-        else get_column(table, name)
-        for name in dict.fromkeys(name for factor in factors for name in factor.columns)
-    }
+    names = dict.fromkeys(name for factor in factors for name in factor.columns)
+    columns = get_columns(table, (name for name in names if name not in variables))
+    columns |= {k: as_series(aligned(values, index, k), k) for k, values in variables.items()}
     # Before any row is dropped, or a lag would reach across the gap.
     in_sequence = [factor for factor in factors if factor.is_sequential]
     columns |= {factor.expression.text: _in_sequence(factor, columns) for factor in in_sequence}
@@ -64,7 +61,7 @@ def gather(
 def read_new(table: Any, factors: Collection[Factor]) -> Rows:
     """The columns of new rows that fitted ``factors`` read."""
     table = as_table(table)
-    columns = {name: get_column(table, name) for factor in factors for name in factor.columns}
+    columns = get_columns(table, dict.fromkeys(name for each in factors for name in each.columns))
     return _complete(table, factors, columns, {}, "raise", (), ())
 
 
@@ -79,7 +76,7 @@ def _complete(
 ) -> Rows:
     gaps = set().union(*(factor.gaps for factor in factors))
     gaps -= {name for factor in factors for name in factor.columns if name not in factor.gaps}
-    mixed = [name for name, values in columns.items() if not is_plain(values)]
+    mixed = [name for name, values in columns.items() if not isinstance(values, np.ndarray)]
     # A table has a number of rows even if none of its columns is read.
     numbering = {} if columns else {"the table": np.broadcast_to(0, row_count(table))}
     rows = complete_rows(

@@ -28,6 +28,8 @@ def outcome_of(value: Any, name: str, size: int) -> Outcome:
     """Whatever an expression returned, in one of two forms."""
     import pandas as pd
 
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.shape == (size,):
+        return Numbers({name: value})
     if isinstance(value, Categories):
         return replace(value, values=pd.Series(_column(value.values, name, size)))
     notes = getattr(value, "__formulaic_metadata__", None)

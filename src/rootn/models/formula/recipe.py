@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -12,7 +12,7 @@ import numpy as np
 from rootn.data.arrays import all_finite, refuse
 from rootn.data.rows import Rows
 from rootn.models.formula.coding import Coding, Contrast, levels_of
-from rootn.models.formula.columns import conformed, refuse_stray_words
+from rootn.models.formula.columns import as_levels, conformed, refuse_stray_words
 from rootn.models.formula.expression import Expression
 from rootn.models.formula.factors import Factor
 from rootn.models.formula.functions import Categories
@@ -156,8 +156,10 @@ def build(terms: Sequence[Term], scope: Scope, rows: Rows, counts: FloatArray | 
         if isinstance(outcome, Numbers):
             encoded[expression] = outcome
             continue
+        levels = as_levels(outcome.values, expression.text)
         if expression.is_name or expression.is_offset:
-            refuse_stray_words(outcome.values, expression.text, rows.kept)
+            refuse_stray_words(outcome.values, expression.text, rows.kept, levels)
+        outcome = replace(outcome, values=levels)
         with as_input_error(f"The formula's {expression.text}"):
             codings[expression] = coding = Coding.of(outcome, expression.text, rows.kept)
         encoded[expression] = coding.codes(outcome.values, "is not among its levels=", rows.kept)

@@ -28,7 +28,7 @@ def response_values(
         return np.array(*outcome.columns.values()), None
     values = outcome.values
     if binary and not values.isna().any() and not set(seen := levels_of(values, name)) <= {0, 1}:
-        codes = level_codes(values, seen)
+        codes = level_codes(values, seen, name)
         successes = _successes(outcome, seen, codes, name, rows, declared)
         if successes is not None:
             is_success = np.array([level in successes for level in seen], np.float64)

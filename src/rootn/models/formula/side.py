@@ -1,5 +1,6 @@
 """One side of a formula: its terms, and the caller's names that they use."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -103,16 +104,23 @@ def parse(text: object, name: str, *, response: bool, scope: Scope) -> list[Side
     """The two sides of a formula with a ``response``, or the one side of one without."""
     if not isinstance(text, str):
         raise InputError(f"{name} must be text such as {example(response)!r}, not {text!r}.")
-    return [Side.of(terms, scope) for terms in read_terms(text, name, response)]
+
+    def spelled_out(match: re.Match[str]) -> str:
+        """``Q(name)`` reads the column whose name is in the caller's variable."""
+        column = scope.only([match[1]]).names.get(match[1])
+        return f"Q({str(column)!r})" if isinstance(column, str) else match[0]
+
+    sides = read_terms(re.sub(r"\bQ\((\w+)\)", spelled_out, text), name, response)
+    return [Side.of(terms, scope) for terms in sides]
 
 
 def offset_side(text: str, available: Iterable[Any], scope: Scope) -> Side:
     """A column's name or an expression, as a side with an offset and no columns."""
-    is_name = name_key(text) in map(name_key, available)
-    inner = f"Q({text!r})" if is_name and not text.isidentifier() else text
-    try:
-        return parse(f"0 + offset({inner})", "offset", response=False, scope=scope)[0]
-    except InputError:
-        if "(" in text:
-            raise
-        return parse(f"0 + offset(Q({text!r}))", "offset", response=False, scope=scope)[0]
+    if name_key(text) not in map(name_key, available):
+        try:
+            (side,) = parse(f"0 + offset({text})", "offset", response=False, scope=scope)
+            if len(side.terms) == 1:
+                return side
+        except InputError:
+            pass  # Then it is meant as a name, and the message will list the table's columns.
+    return Side((Term(f"offset({text})", (Expression(f"offset(Q({text!r}))"),)),), Scope())

@@ -45,6 +45,8 @@ def read_terms(text: str, name: str, response: bool) -> tuple[tuple[Term, ...], 
             "The response must be one column. Give a binomial's trials in trials=, and say which "
             "times are censored with event=."
         )
+    if re.search(r"-\s*offset\(", text):
+        raise InputError("An offset cannot be subtracted: put the sign inside, as in offset(-x).")
     code, quoted = _as_python(text)
     with as_input_error("The formula", partial(_restored, quoted=quoted, bare=False)):
         parsed = Formula(code, _ordering="none")
@@ -85,6 +87,11 @@ def as_input_error(subject: str, reworded: Callable[[str], str] = str) -> Iterat
     except (RootnError, MemoryError):
         raise
     except Exception as error:  # A formula is Python, and can fail as any code can.
+        if isinstance(error, SyntaxError):
+            raise InputError(
+                f"{subject} cannot be used: it is not valid Python. Put an odd name in backticks, "
+                "and a chain of calls in I()."
+            ) from error
         cause = re.sub(r"\x1b\[[0-9;]*m", "", str(error).split("\n")[0])
         raise InputError(f"{subject} cannot be used: {reworded(cause)}") from error
 

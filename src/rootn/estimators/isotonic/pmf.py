@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.data.arrays import require_weights
 from rootn.data.options import check_choice
-from rootn.data.tables import per_row
+from rootn.data.tables import as_table, per_row
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.domain import Domain
 from rootn.estimators.isotonic.fit import IsotonicFit, project
@@ -60,6 +60,7 @@ def isotonic_pmf(
     """
     if not isinstance(model, str | Order):
         raise InputError(f'model must be an Order or names such as "x + y", not {model!r}.')
+    data = as_table(data)
     if isinstance(model, str) or model.is_lattice:
         counts = per_row(counts, data, "counts")
         return fit_lattice(read_sample(model, data, counts, column, missing))

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 
 from rootn.data.rows import Rows, complete_rows
-from rootn.data.tables import get_column, per_row
+from rootn.data.tables import as_table, get_column, per_row
 from rootn.estimators.isotonic.domain import Domain
 from rootn.estimators.isotonic.inputs import FormulaColumns, element_rows, spread_scalars
 from rootn.estimators.isotonic.predictors import OrderedPredictor, read_predictor
@@ -59,6 +59,7 @@ def locate_rows(
 ) -> LocatedRows:
     """``numbers`` are the options with a number for each row; ``labels`` are further columns of
     any kind, for a formula. The other arguments are those of `rootn.isotonic`."""
+    data = as_table(data)
     options = {name: per_row(value, data, name) for name, value in numbers.items()}
     if isinstance(model, str):
         if column is not None:

@@ -43,6 +43,14 @@ def test_columns_and_functions_beat_variables_of_the_same_name():
     assert_allclose(pickle.loads(pickle.dumps(found)).params, fit("y ~ scale(x) + g").params)
 
 
+def test_a_function_that_a_column_hides_need_not_pickle():
+    def g(data, theta):
+        return data - theta
+
+    model = pickle.loads(pickle.dumps(rn.regression("y ~ C(g) + C(g):x")))
+    assert_allclose(rn.mle(model, TABLE).params, fit("y ~ g + g:x").params)
+
+
 def test_a_loose_match_beats_a_variable_unless_both_could_be_meant():
     table, year, knots = TABLE.rename(columns={"year": "Year", "z": "Knots"}), 1999, [5]
     found = rn.mle(rn.regression("y ~ log(year) + bs(x, knots=knots)"), table)

@@ -36,6 +36,12 @@ class Expression:
         open_ = (mention for mention in self.mentions if may_be_column(mention, Scope()))
         return [name for mention in open_ for name in mention.spellings]
 
+    @property
+    def possible_functions(self) -> list[str]:
+        """The names that may be functions. The g of ``C(g)`` is none: some name is a column."""
+        has_several = not self.is_name and len(self.candidates) > 1
+        return [m.name for m in self.mentions if has_several or m.role != "value" or m.attributes]
+
     def sources(self, available: Collection[Any], scope: Scope) -> Sources:
         if self.is_name and self.text in available:
             return {Mention(self.text): (self.text, 0)}

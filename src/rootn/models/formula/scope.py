@@ -1,6 +1,7 @@
 """The variables and functions of the code that wrote a formula."""
 
 import copy
+import dis
 import inspect
 import pickle
 from collections.abc import Iterable, Mapping
@@ -105,13 +106,17 @@ def _frozen(value: Any, home: dict[str, Any], done: dict[int, Any]) -> Any:
         for cell, source in zip(cells, outer, strict=True):
             with suppress(ValueError):  # The variable has no value yet.
                 cell.cell_contents = _frozen(source.cell_contents, home, done)
-        space |= {k: _frozen(home[k], home, done) for k in _names(value.__code__) if k in home}
+        space |= {
+            k: _frozen(home[k], home, done) for k in _global_names(value.__code__) if k in home
+        }
     return done[id(value)]
 
 
-def _names(code: CodeType) -> set[str]:
-    inner = (_names(part) for part in code.co_consts if isinstance(part, CodeType))
-    return set(code.co_names).union(*inner)
+def _global_names(code: CodeType) -> set[str]:
+    own = {step.argval for step in dis.get_instructions(code) if step.opname == "LOAD_GLOBAL"}
+    return own.union(
+        *(_global_names(part) for part in code.co_consts if isinstance(part, CodeType))
+    )
 
 
 def _may_hold(frame: FrameType, names: set[str]) -> bool:

@@ -28,8 +28,12 @@ class Side:
 
     @classmethod
     def of(cls, terms: tuple[Term, ...], scope: Scope) -> "Side":
-        mentions = (m for term in terms for factor in term.factors for m in factor.mentions)
-        return cls(terms, scope.only(mention.name for mention in mentions))
+        factors = [factor for term in terms for factor in term.factors]
+        used = scope.only(mention.name for factor in factors for mention in factor.mentions)
+        # A function that is only a column's namesake is left behind, since it may not pickle.
+        called = {name for factor in factors for name in factor.possible_functions}
+        kept = {k: v for k, v in used.names.items() if k in called or not callable(v)}
+        return cls(terms, Scope(kept))
 
     def __str__(self) -> str:
         return " + ".join(term.label for term in self.terms)

@@ -8,8 +8,8 @@ import numpy as np
 
 from rootn.data.alignment import aligned, index_of
 from rootn.data.rows import Rows, complete_rows
-from rootn.data.tables import as_series, as_table, column_names, get_column, row_count
-from rootn.models.formula.columns import is_plain, typed
+from rootn.data.tables import as_series, as_table, column_names, get_columns, row_count
+from rootn.models.formula.columns import typed
 from rootn.models.formula.expression import Expression
 from rootn.models.formula.factors import Factor
 from rootn.models.formula.outcomes import Numbers
@@ -42,14 +42,11 @@ def gather(
             found = _row_variables(expression, side.scope, table, available)
             factors.append(Factor.of(expression, side.scope, available | found))
             variables |= found
-    columns = {
-        name: as_series(aligned(variables[name], index, name), name)
-        if name in variables
-        else get_column(table, name)
-        for name in dict.fromkeys(name for factor in factors for name in factor.columns)
-    }
+    names = dict.fromkeys(name for factor in factors for name in factor.columns)
+    columns = get_columns(table, (name for name in names if name not in variables))
+    columns |= {k: as_series(aligned(values, index, k), k) for k, values in variables.items()}
     # Before any row is dropped, or a lag would reach across the gap.
-    in_sequence = [factor for factor in factors if factor.expression.is_sequential]
+    in_sequence = [factor for factor in factors if factor.is_sequential]
     columns |= {factor.expression.text: _in_sequence(factor, columns) for factor in in_sequence}
     given = {
         key: aligned(values, index, key) for key, values in others.items() if values is not None
@@ -64,7 +61,7 @@ def gather(
 def read_new(table: Any, factors: Collection[Factor]) -> Rows:
     """The columns of new rows that fitted ``factors`` read."""
     table = as_table(table)
-    columns = {name: get_column(table, name) for factor in factors for name in factor.columns}
+    columns = get_columns(table, dict.fromkeys(name for each in factors for name in each.columns))
     return _complete(table, factors, columns, {}, "raise", (), ())
 
 
@@ -77,10 +74,9 @@ def _complete(
     labels: Collection[str],
     unbounded: Collection[str],
 ) -> Rows:
-    lenient = [f for f in factors if f.expression.reads_gaps or f.expression.is_sequential]
-    gaps = {name for factor in lenient for name in factor.columns}
-    gaps -= {name for factor in factors if factor not in lenient for name in factor.columns}
-    mixed = [name for name, values in columns.items() if not is_plain(values)]
+    gaps = set().union(*(factor.gaps for factor in factors))
+    gaps -= {name for factor in factors for name in factor.columns if name not in factor.gaps}
+    mixed = [name for name, values in columns.items() if not isinstance(values, np.ndarray)]
     # A table has a number of rows even if none of its columns is read.
     numbering = {} if columns else {"the table": np.broadcast_to(0, row_count(table))}
     rows = complete_rows(
@@ -98,7 +94,7 @@ def _row_variables(
     expression: Expression, scope: Scope, table: Any, available: Collection[Any]
 ) -> dict[str, Any]:
     """The caller's variables that have a value for each row, and so count as columns."""
-    if not scope.names:
+    if not any(mention.name in scope.names for mention in expression.mentions):
         return {}
     columns = expression.sources(available, scope)
     found = {}
@@ -107,10 +103,11 @@ def _row_variables(
             continue
         values: Any = scope.names.get(mention.name)
         is_vector = isinstance(values, list | tuple | range) or getattr(values, "ndim", None) == 1
-        is_vector |= type(values).__name__ in ("Series", "ChunkedArray")
-        if is_vector and (
-            expression.is_name or hasattr(values, "iloc") or len(values) == row_count(table)
-        ):
+        if not is_vector and type(values).__name__ not in ("Series", "ChunkedArray"):
+            continue
+        # A longer Series may still have a value for each label of the table's index.
+        excess = len(values) - row_count(table)
+        if expression.is_name or excess == 0 or (excess > 0 and index_of(values) is not None):
             found[mention.name] = values
     return found
 

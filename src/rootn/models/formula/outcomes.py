@@ -28,6 +28,8 @@ def outcome_of(value: Any, name: str, size: int) -> Outcome:
     """Whatever an expression returned, in one of two forms."""
     import pandas as pd
 
+    if type(value) is np.ndarray and value.dtype == np.float64 and value.shape == (size,):
+        return Numbers({name: value})
     if isinstance(value, Categories):
         return replace(value, values=pd.Series(_column(value.values, name, size)))
     notes = getattr(value, "__formulaic_metadata__", None)
@@ -54,6 +56,16 @@ def rows_of(outcome: Outcome, rows: Any) -> Outcome:
     if isinstance(outcome, Categories):
         return replace(outcome, values=taken(outcome.values, rows))
     return replace(outcome, columns={key: column[rows] for key, column in outcome.columns.items()})
+
+
+def blanked(outcome: Outcome, unknown: Any) -> Outcome:
+    """With missing values in the ``unknown`` rows."""
+    if not np.any(unknown):
+        return outcome
+    if isinstance(outcome, Categories):
+        return replace(outcome, values=outcome.values.astype("category").mask(unknown))
+    columns = {key: np.where(unknown, np.nan, column) for key, column in outcome.columns.items()}
+    return replace(outcome, columns=columns)
 
 
 def agree(first: Outcome, second: Outcome) -> bool:

@@ -2,7 +2,7 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
 from typing import Any
@@ -12,8 +12,8 @@ import numpy as np
 from rootn.data.arrays import all_finite, refuse
 from rootn.data.rows import Rows
 from rootn.models.formula.coding import Coding, Contrast, levels_of
-from rootn.models.formula.columns import conformed, refuse_stray_words
-from rootn.models.formula.expression import Expression, compiled
+from rootn.models.formula.columns import as_levels, conformed, refuse_stray_words
+from rootn.models.formula.expression import Expression
 from rootn.models.formula.factors import Factor
 from rootn.models.formula.functions import Categories
 from rootn.models.formula.gathering import read_new
@@ -72,10 +72,10 @@ class Recipe:
         coded = {
             self._factors[expression].columns[0]: coding.baseline_first
             for expression, coding in reversed(list(self._codings.items()))
-            if expression.is_name or compiled(expression.text).codes_a_name
+            if expression.is_name or expression.compiled.codes_a_name
         }
         return {
-            name: coded.get(name) or levels_of(values)
+            name: coded.get(name) or levels_of(values, name)
             for name, values in self._fitted.items()
             if name in coded or values.dtype.kind in "bO"
         }
@@ -156,8 +156,10 @@ def build(terms: Sequence[Term], scope: Scope, rows: Rows, counts: FloatArray | 
         if isinstance(outcome, Numbers):
             encoded[expression] = outcome
             continue
+        levels = as_levels(outcome.values, expression.text)
         if expression.is_name or expression.is_offset:
-            refuse_stray_words(outcome.values, expression.text, rows.kept)
+            refuse_stray_words(outcome.values, expression.text, rows.kept, levels)
+        outcome = replace(outcome, values=levels)
         with as_input_error(f"The formula's {expression.text}"):
             codings[expression] = coding = Coding.of(outcome, expression.text, rows.kept)
         encoded[expression] = coding.codes(outcome.values, "is not among its levels=", rows.kept)

@@ -5,7 +5,7 @@ process: restoring them around a notebook's first figure would stop all later on
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from importlib import import_module
 from inspect import signature
 from typing import Any
@@ -14,6 +14,7 @@ import numpy as np
 from matplotlib.legend import Legend
 from matplotlib.text import Text
 
+from rootn.data.options import check_choice
 from rootn.report.cells import plain
 from rootn.runtime.errors import InputError
 
@@ -21,6 +22,9 @@ from rootn.runtime.errors import InputError
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 BLUE, VERMILION = PALETTE[:2]
 GREY = "#8c8c8c"
+
+Kinds = Mapping[str, Callable[..., Any]]
+"""For each value of ``kind=``, a function of the result, the axes and its own options."""
 
 
 def plot(result: object, module: str, ax: Any, options: Mapping[str, Any]) -> Any:
@@ -44,6 +48,15 @@ def plot(result: object, module: str, ax: Any, options: Mapping[str, Any]) -> An
         if artist in titles:
             artist.set_fontsize("medium")
     return axes
+
+
+def draw_kind(kinds: Kinds, result: object, ax: Any, kind: str, options: Mapping[str, Any]) -> Any:
+    draw = kinds[check_choice(kind, "kind", tuple(kinds))]
+    for name in options:
+        if name not in signature(draw).parameters:
+            raise InputError(f"{name}= is not an option of the plot of kind={kind!r}.")
+    with np.errstate(all="ignore"):
+        return draw(result, ax, **options)
 
 
 def label(text: object) -> str:

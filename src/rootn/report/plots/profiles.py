@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 
 from rootn.data.options import check_level
+from rootn.inference.methods.profile import ProfileRatio
+from rootn.inference.methods.separated import Opened
 from rootn.inference.parametric import ParametricFit
 from rootn.optimize.targets import Parameters
 from rootn.report.plots.canvas import BLUE, GREY, VERMILION, label, panel_grid
@@ -22,11 +24,11 @@ def draw_profiles(
     *,
     names: Sequence[str] | None = None,
     level: float = 0.95,
-    method: str = "profile",
+    method: ProfileRatio | None = None,
     every_optimum: bool = False,
 ) -> Any:
-    """By default only the optima near the cut-off are in view."""
-    level, method, indices = check_level(level), fit._method(method), chosen(fit, names)
+    """``method`` gives the curve and cut-off. By default only optima near that are in view."""
+    level, method, indices = check_level(level), method or _ratio(fit), chosen(fit, names)
     grid = panel_grid(ax, len(indices))
     for axes, index in zip(grid, indices, strict=True):
         _draw_one(axes, fit, index, level, method, every_optimum)
@@ -39,21 +41,37 @@ def chosen(fit: ParametricFit, names: Sequence[str] | None) -> list[int]:
     listed = fit.names if names is None else [names] if isinstance(names, str) else list(names)
     if not 0 < len(listed) <= _MOST_PANELS:
         raise InputError(f"Choose from 1 to {_MOST_PANELS} parameters to plot, with names=.")
-    return [fit._criterion.chart.index(name) for name in listed]
+    return [fit.solution.chart.index(name) for name in listed]
+
+
+def _ratio(fit: ParametricFit) -> ProfileRatio:
+    if "profile" not in fit.interval_methods:
+        raise InputError(
+            f"This fit has no profile to plot: its intervals are {', '.join(fit.interval_methods)}."
+        )
+    method = fit.method_for("profile")
+    ratio = method.inner if isinstance(method, Opened) else method
+    assert isinstance(ratio, ProfileRatio)
+    return ratio
 
 
 def _draw_one(
-    axes: Any, fit: ParametricFit, index: int, level: float, method: str, every_optimum: bool
+    axes: Any,
+    fit: ParametricFit,
+    index: int,
+    level: float,
+    method: ProfileRatio,
+    every_optimum: bool,
 ) -> None:
-    target = Parameters(fit._criterion.chart, [index])
-    profile, cutoff = fit._profile(target, method), fit._cutoff(target, level, method)
-    rises = [2 * (found.value - fit._minima[0].value) for found in fit._minima]
+    target = Parameters(fit.solution.chart, [index])
+    profile, cutoff = method.profile(target), method.cutoff(target, level)
+    rises = [2 * (found.value - fit.solution.minima[0].value) for found in fit.solution.minima]
     top, pieces = max(4 * cutoff, max(rises) * every_optimum), profile.ends(cutoff)
-    shown = (found for found, rise in zip(fit._minima, rises, strict=True) if rise <= top)
+    shown = (found for found, rise in zip(fit.solution.minima, rises, strict=True) if rise <= top)
     optima = [float(target(found.u)[0]) for found in shown]
     least, most = target.reach()
     lower, upper = min(pieces[0][0], *optima), max(pieces[-1][1], *optima)
-    far = _OPEN_END * np.abs(target.jacobian(fit._u)).max()
+    far = _OPEN_END * np.abs(target.jacobian(fit.solution.u)).max()
     if lower < -1e3 * far or (lower <= least and lower < -3 * far):
         lower = min(upper, max(optima[0], 0)) - far
     if upper > 1e3 * far or (upper >= most and upper > 3 * far):
@@ -80,7 +98,7 @@ def _draw_one(
         axes.set_yscale("function", functions=(lambda y: np.sqrt(np.maximum(y, 0)), np.square))
     tallest = max(heights[np.isfinite(heights)].max(initial=0), 1.2 * cutoff)
     axes.set(xlabel=label(fit.names[index]), ylim=(0, min(tallest, 1.3 * top)))
-    if x[-1] > 50 * x[0] > 0 and fit.params[index] and fit._criterion.chart.bounded[index]:
+    if x[-1] > 50 * x[0] > 0 and fit.params[index] and fit.solution.chart.bounded[index]:
         axes.set_xscale("log")
     else:
         axes.locator_params(axis="x", nbins=5)

@@ -8,7 +8,11 @@ import numpy as np
 
 from rootn.inference.fit import Contamination, Replica
 from rootn.inference.parametric import ParametricFit
+from rootn.inference.requests import Request
+from rootn.inference.residuals import quantile_residuals
 from rootn.models.row_model import RowModel
+from rootn.runtime.arrays import FloatArray
+from rootn.runtime.seeds import Rng, generator
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -22,6 +26,19 @@ class ModelFit(ParametricFit):
         """The fitted law, frozen as scipy's are. A regression's has one for each row."""
         with np.errstate(all="ignore"):
             return self.row_model.distribution(self.solution.u, self.solution.best.edge)
+
+    def residuals(self, *, rng: Rng = None) -> FloatArray:
+        """Quantile residuals, in the order of the rows: standard normal if the model is right.
+
+        Those of counts and of censored rows are drawn at random, by default with a fixed seed.
+        """
+        with np.errstate(all="ignore"):
+            self.row_model.require_proper(self.solution.u, "A residual")
+            return quantile_residuals(self.row_model, self.solution.u, generator(rng))
+
+    def _model_for(self, request: Request) -> RowModel:
+        self.row_model.require_proper(self.solution.u, "A prediction")
+        return self.row_model
 
     @abstractmethod
     def _refit(self, model: RowModel) -> Self:

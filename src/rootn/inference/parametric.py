@@ -9,18 +9,20 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
-from rootn.data.options import check_level, check_number
+from rootn.data.options import check_flag, check_level, check_number
 from rootn.inference.covariance import Errors
 from rootn.inference.display import Description
 from rootn.inference.fit import Fit
 from rootn.inference.methods.base import IntervalMethod, Sets
+from rootn.inference.new_observations import observation_limits
 from rootn.inference.ranges import as_curve, image
+from rootn.inference.requests import Request
 from rootn.inference.results import Derived, Optimum, TestResult
 from rootn.inference.solution import Solution
 from rootn.models.row_model import RowModel
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.profile import Interval, surroundings, union
-from rootn.optimize.targets import Contrasts, Function, Parameters, Target
+from rootn.optimize.targets import Function, Parameters, Target
 from rootn.runtime.arrays import FloatArray, IntArray, read_only
 from rootn.runtime.errors import EstimationError, InputError, warn
 
@@ -132,33 +134,62 @@ class ParametricFit(Fit):
                 low, high = min(low, estimate), max(high, estimate)
         return Derived(estimate, float(error), low, high, level, chosen.name)
 
-    def predict(self, new: Any = None, *, offset: Any = None) -> FloatArray:
-        """A regression's mean response (for binomial data, the probability) in the rows of ``new``.
+    def predict(
+        self,
+        new: Any = None,
+        *,
+        quantile: Any = None,
+        survival: Any = None,
+        offset: Any = None,
+        trials: Any = None,
+    ) -> FloatArray:
+        """The mean response in each row of ``new``; for binomial counts, the probability.
 
-        The default is the fitted rows. ``offset`` is needed if the model's was given as an array.
+        Parameters
+        ----------
+        new
+            A table of predictors; by default the fitted rows. A sample's fit takes none.
+        quantile, survival
+            In place of the mean: that quantile, or the chance of exceeding that value. Each is a
+            number or has one for each row. For a sample or a single row it may be any vector.
+        offset, trials
+            The new rows' own, where the model's were given as arrays.
         """
-        model = self.row_model
-        if model is None or model.law.main is None:
-            raise InputError("predict() needs a fit of a regression.")
-        if new is None and offset is not None:
-            raise InputError("offset= goes with new rows.")
-        law, j = model.law, model.law.main_index
-        predictors = model.predictors if new is None else model.new_predictors(new, offset)
         with np.errstate(all="ignore"):
-            if not model.law.main.is_mean:
-                theta = law.theta(predictors.values(self.solution.u))
-                return np.array(
-                    np.broadcast_to(law.units.restore(law.family.mean(theta)), predictors.size)
-                )
-            linear = predictors.linear[j]
-            assert linear is not None
-            rows = np.zeros((predictors.size, predictors.width))
-            rows[:, predictors.blocks[j]] = law.chart.basis[j, j] * linear.x
-            origin = law.chart.origin[j] + law.chart.basis[j, j] * (
-                0.0 if linear.offset is None else linear.offset
+            request = Request(new, quantile, survival, offset, trials)
+            return request.predictions(self._model_for(request), self.solution).estimates()
+
+    def predict_interval(
+        self,
+        new: Any = None,
+        *,
+        quantile: Any = None,
+        survival: Any = None,
+        observation: bool = False,
+        offset: Any = None,
+        trials: Any = None,
+        level: float = 0.95,
+        method: str | None = None,
+        **options: Any,
+    ) -> FloatArray:
+        """The limits of each value of `predict`, of shape (n, 2), by the fit's interval ``method``.
+
+        With ``observation=True`` they are limits for a new response, which allow for its own
+        spread and for the estimate's error.
+        """
+        level, chosen = check_level(level), self.method_for(method, **options)
+        if check_flag(observation, "observation") and method is not None:
+            raise InputError(
+                "Limits for a new observation take no method=. They follow the fit's standard "
+                "errors, which cov_type= chooses."
             )
-            target = Contrasts(model.chart, rows, origin, law.main_quantity)
-            return target.report(self.solution.estimates(target))
+        with np.errstate(all="ignore"):
+            request = Request(new, quantile, survival, offset, trials, bool(observation))
+            model = self._model_for(request)
+            rows = request.predictions(model, self.solution)
+            if observation:
+                return observation_limits(model, rows, self._errors, chosen, level, self._steps)
+            return rows.limits(chosen, level, self._steps)
 
     def method_for(self, method: str | None = None, **options: Any) -> IntervalMethod:
         """The object behind a value of ``method=``, for the layers that draw and check a fit."""
@@ -190,6 +221,17 @@ class ParametricFit(Fit):
         """For differences of a function: a hundredth of each coordinate's error."""
         errors = self._errors.of(np.eye(len(self.params)))
         return np.asarray(0.01 * np.where(errors > 0, errors.clip(max=1), 0.1))
+
+    def _model_for(self, request: Request) -> RowModel:
+        """The model, if it says what is asked."""
+        if self.row_model is None:
+            raise InputError("Predictions need a fit of a regression or of a family.")
+        if (name := request.of_distribution) is not None:
+            raise InputError(
+                f"{name}= needs a whole distribution, and this estimator assumes none. Fit the "
+                "model with mle or min_divergence."
+            )
+        return self.row_model
 
     def _sets(self, target: Target, level: float, method: IntervalMethod) -> Sets:
         with np.errstate(all="ignore"):

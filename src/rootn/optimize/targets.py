@@ -26,6 +26,10 @@ class Target(ABC):
     def jacobian(self, u: FloatArray) -> FloatArray:
         """Shape (m, q)."""
 
+    def each_at(self, u: FloatArray, moves: FloatArray) -> FloatArray:
+        """Each function after a move of its own, from (m, q) ``moves``."""
+        return np.array([self.take([j])(u + move)[0] for j, move in enumerate(moves)])
+
     def take(self, which: IntArray | Sequence[int]) -> Self:
         """Some of the functions."""
         return self

@@ -1,0 +1,145 @@
+"""A quantity of some rows as a target, differentiated through each row's own few coordinates."""
+
+from collections.abc import Callable, Sequence
+from copy import copy
+from itertools import combinations
+from typing import Any, Self
+
+import numpy as np
+
+from rootn.inference.quantities import Quantity
+from rootn.models.law import Coordinates
+from rootn.models.predictors import Predictors
+from rootn.models.terms import pieces
+from rootn.optimize.targets import Target
+from rootn.runtime.arrays import FloatArray, IntArray
+
+# Differences at these multiples of a step, with these weights, give a slope to the fourth order.
+_MULTIPLES, _WEIGHTS = np.array([1.0, -1.0, 2.0, -2.0]), np.array([8.0, -8.0, -1.0, 1.0]) / 12
+# A second difference needs a longer step than a first, to rise above rounding.
+_LONGER = 4.0
+
+
+def coordinate_steps(predictors: Predictors, steps: FloatArray) -> FloatArray:
+    """How far each coordinate of a typical row moves when the entries of u move by ``steps``."""
+    return np.array([np.linalg.norm(steps[block]) for block in predictors.blocks])
+
+
+def coordinate_slopes(predictors: Predictors, j: int, width: int) -> FloatArray:
+    """Each row's slopes of coordinate j in a point u of ``width`` entries."""
+    slopes, linear = np.zeros((predictors.size, width), order="F"), predictors.linear[j]
+    slopes[:, predictors.blocks[j]] = 1.0 if linear is None else linear.x
+    return slopes
+
+
+class RowFunctions(Target):
+    """A function for each row: its quantity, on the linked scale unless that is turned off."""
+
+    linear = False
+
+    def __init__(
+        self, predictors: Predictors, quantity: Quantity, steps: FloatArray, *, linked: bool = True
+    ) -> None:
+        """``steps`` are small on the scale of u."""
+        self.predictors, self.quantity, self.size = predictors, quantity, predictors.size
+        self._linked, self._steps = linked, coordinate_steps(predictors, steps)
+        sole = quantity.coordinate
+        self._active = list(range(len(self._steps))) if sole is None else [sole]
+        self._latest: tuple[bytes, FloatArray] = b"", np.empty((0, 0))
+        """The last Jacobian, with its point: methods ask for the estimate's again and again."""
+
+    def __call__(self, u: FloatArray) -> FloatArray:
+        return self._function(self.quantity)(self.predictors.values(u))
+
+    def each_at(self, u: FloatArray, moves: FloatArray) -> FloatArray:
+        w = self.predictors.values(u)
+        for j, block in enumerate(self.predictors.blocks):
+            linear = self.predictors.linear[j]
+            own = moves[:, block]
+            w[j] = w[j] + (own[:, 0] if linear is None else np.einsum("ij,ij->i", linear.x, own))
+        return self._function(self.quantity)(w)
+
+    def jacobian(self, u: FloatArray) -> FloatArray:
+        point, slopes = self._latest
+        if point != u.tobytes():
+            slopes = self.predictors.expanded(self.gradients(u)).T[:, : len(u)]
+            self._latest = u.tobytes(), slopes
+        return slopes
+
+    def curvature(self, u: FloatArray) -> FloatArray:
+        return self.predictors.hessian(self.hessians(u), None)[: len(u), : len(u)]
+
+    def take(self, which: IntArray | Sequence[int]) -> Self:
+        part, rows, (point, slopes) = copy(self), np.asarray(which), self._latest
+        part.predictors, part.quantity = self.predictors.take(rows), self.quantity.take(rows)
+        part.size, part._latest = len(rows), (point, slopes[rows] if point else slopes)
+        return part
+
+    def reported(self, value: float) -> float:
+        return float(self.report(np.array([value]))[0])
+
+    def report(self, values: FloatArray) -> FloatArray:
+        return self.quantity.unlinked(values) if self._linked else values
+
+    def gradients(self, u: FloatArray) -> FloatArray:
+        """In each row's own coordinates, (m, k)."""
+        active, count = self._active, len(self._steps)
+        moves = _MULTIPLES[:, None] * np.diag(self._steps)[active, None]
+        values = self.moved(u, moves.reshape(-1, count)).reshape(len(active), len(_WEIGHTS), -1)
+        gradients = np.zeros((count, self.size))
+        gradients[active] = _WEIGHTS @ (values - values[:, :1]) / self._steps[active, None]
+        return gradients
+
+    def hessians(self, u: FloatArray) -> FloatArray:
+        """In each row's own coordinates, (m, m, k)."""
+        steps, count = _LONGER * self._steps, len(self._steps)
+        pairs, axes = list(combinations(self._active, 2)), np.diag(steps)
+        moves = np.array([*axes[self._active], *(axes[j] + axes[k] for j, k in pairs)])
+        values = self.moved(u, np.vstack([np.zeros(count), moves, -moves]))
+        differences = (values[1:] - values[0]).reshape(2, len(moves), -1).sum(axis=0)
+        hessians = np.zeros((count, count, self.size))
+        hessians[self._active, self._active] = differences[: len(self._active)]
+        for (j, k), both in zip(pairs, differences[len(self._active) :], strict=True):
+            hessians[j, k] = hessians[k, j] = (both - hessians[j, j] - hessians[k, k]) / 2
+        hessians /= np.outer(steps, steps)[..., None]
+        return np.where(np.isfinite(hessians), hessians, 0)
+
+    def moved(self, u: FloatArray, moves: FloatArray) -> FloatArray:
+        """The (s, k) values after each of s moves of all the rows' coordinates."""
+        w, count = self.predictors.values(u), len(moves)
+        values = np.empty((count, self.size))
+        for piece in pieces(self.size, count):
+            span = range(self.size)[piece]
+            rows = np.tile(np.arange(span.start, span.stop), count)
+            points: list[Any] = [own[rows] if np.ndim(own) else own for own in w]
+            for j in np.flatnonzero(moves.any(axis=0)).tolist():
+                points[j] = points[j] + moves[:, j].repeat(len(span))
+            values[:, piece] = self._function(self.quantity.take(rows))(points).reshape(count, -1)
+        return values
+
+    def _function(self, quantity: Quantity) -> Callable[[Coordinates], FloatArray]:
+        return quantity.linked if self._linked else quantity
+
+
+class WeightedSum(Target):
+    """One function: the sum of the rows' functions, each times its weight."""
+
+    linear = False
+
+    def __init__(self, rows: RowFunctions, weights: FloatArray) -> None:
+        self._rows, self._weights = rows, weights
+        self._latest: tuple[bytes, FloatArray] = b"", np.empty((0, 0))
+
+    def __call__(self, u: FloatArray) -> FloatArray:
+        return np.array([self._weights @ self._rows(u)])
+
+    def jacobian(self, u: FloatArray) -> FloatArray:
+        point, slopes = self._latest
+        if point != u.tobytes():
+            gradient = self._rows.predictors.gradient(self._rows.gradients(u), self._weights)
+            self._latest = u.tobytes(), (slopes := gradient[None, : len(u)])
+        return slopes
+
+    def curvature(self, u: FloatArray) -> FloatArray:
+        hessian = self._rows.predictors.hessian(self._rows.hessians(u), self._weights)
+        return hessian[: len(u), : len(u)]

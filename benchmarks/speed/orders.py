@@ -4,6 +4,10 @@ Data are the sum of the coordinates on [0, 1], plus normal noise with standard d
 Our times include building the order and checking the input; Clarabel is handed its matrices.
 """
 
+import os
+import time
+from unittest import mock
+
 import numpy as np
 from scipy.optimize import isotonic_regression
 
@@ -21,6 +25,7 @@ def run(quick):
     yield from chains_and_planes(rng, quick)
     yield from small_problems(rng, quick)
     yield from cubes(rng, quick)
+    yield two_cores(rng, quick)
     yield from points(rng, quick)
     yield from awkward_shapes(rng, quick)
     if not quick:
@@ -96,12 +101,24 @@ def small_problems(rng, quick):
 
 
 def cubes(rng, quick):
-    yield against_clarabel("grid 22³", on_grid(rng, (22, 22, 22)), 60)
+    yield against_clarabel("grid 22³", on_grid(rng, (22, 22, 22)), 200)
     sides = (22, 46) if quick else (46, 100)
     small, large = (on_grid(rng, (side,) * 3) for side in sides)
     (base, _), (ours, fitted) = race(lambda: project(small), lambda: project(large))
     certify(large, fitted)
     yield within(f"grid {sides[1]}³, against {sides[0]}³", ours, base, 20)
+
+
+def two_cores(rng, quick):
+    """By the clock, so the machine must be otherwise idle."""
+    y, seconds, fits = on_grid(rng, (46 if quick else 100,) * 3), {}, {}
+    for threads in "12" * 3:
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS=threads, NUMBA_NUM_THREADS=threads):
+            began = time.perf_counter()
+            fits[threads] = project(y)
+            seconds[threads] = min(time.perf_counter() - began, seconds.get(threads, np.inf))
+    agree(fits["2"], fits["1"], 0)
+    return faster(f"grid {len(y)}³ on two cores, against one", seconds["2"], seconds["1"], 1.5)
 
 
 def points(rng, quick):

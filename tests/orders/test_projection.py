@@ -26,7 +26,7 @@ def wide_weights(rng, size):
 
 
 def by_flow(pairs, size):
-    """The projection beside a separate wide graph, which only the flow solver can take."""
+    """The projection beside a separate wide graph, which only a flow can solve."""
     spokes = [(size + i, size + 10 + j) for i in range(10) for j in range(10)]
     order = Order.edges(np.concatenate([pairs, spokes]), size + 20)
     return lambda y, w: order.project(np.pad(y, (0, 20)), np.pad(w, (0, 20), "edge"))[:size]

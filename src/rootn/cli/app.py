@@ -10,6 +10,7 @@ from rootn import __version__
 from rootn.cli import distribution, isotonic, parametric
 from rootn.cli.messages import tell, with_flags
 from rootn.runtime.errors import RootnError
+from rootn.runtime.interpreter import one_off
 
 _FAILED, _MISUSED = 1, 2
 _HELP = """An estimate, an interval that really covers, and the evidence that it does.
@@ -50,7 +51,8 @@ def dispatch(arguments: list[str]) -> int:
         tell("Error", f"{' '.join(str(error).split())} See: {helpful}")
         return _MISUSED
     try:
-        command(*bound.args, **bound.kwargs)
+        with one_off():
+            command(*bound.args, **bound.kwargs)
     except BrokenPipeError:
         raise
     except RootnError as error:

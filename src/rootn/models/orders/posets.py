@@ -6,6 +6,7 @@ Nodes are numbered so that each comes after all those below it. Values come in b
 
 import math
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -20,9 +21,10 @@ from rootn.models.orders.kernels.flow import project_graph
 from rootn.models.orders.kernels.forest import project_forest
 from rootn.models.orders.kernels.grid import project_grid
 from rootn.models.orders.kernels.machine import Ids
-from rootn.models.orders.kernels.narrow import Sweep, plan_sweep, project_narrow
+from rootn.models.orders.kernels.narrow import MOST_SLOTS, Sweep, plan_sweep, project_narrow
 from rootn.models.orders.kernels.paths import carry_maximum, run_starts, topological_order
 from rootn.models.orders.kernels.plane import project_plane
+from rootn.models.orders.kernels.pseudoflow import PATIENCE, project_by_pseudoflow
 from rootn.models.orders.kernels.residuals import are_wide
 from rootn.models.orders.kernels.small_grid import MOST_CELLS, MOST_COLUMNS, project_small_grid
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -31,6 +33,8 @@ from rootn.runtime.limits import EDGES
 _LONG = 5_000
 """On a graph with fewer nodes a flow is quick, whatever its shape."""
 _LONG_LINE = 300
+_Guess = Callable[[FloatArray, FloatArray], FloatArray | None]
+"""From values and weights, a flow along the edges to start from."""
 
 
 class Poset(ABC):
@@ -77,7 +81,7 @@ class Box(Poset):
         if len(self.shape) == 1:
             return project_chain(y, w)
         if len(self.shape) > 2:
-            return self._graph.project(y, w, self._flow_along_lines(y, w))
+            return self._graph.project(y, w, self._flow_along_lines)
         if w is not None and are_wide(w):  # Only the plane has double-length sums.
             return Points(self.ranks).project(y, w)
         small = self.size <= MOST_CELLS and self.shape[1] <= MOST_COLUMNS
@@ -97,12 +101,12 @@ class Box(Poset):
     def diagram(self) -> tuple["Graph", IntArray]:
         return self._graph, np.arange(self.size)
 
-    def _flow_along_lines(self, y: FloatArray, w: FloatArray | None) -> FloatArray | None:
+    def _flow_along_lines(self, y: FloatArray, w: FloatArray) -> FloatArray | None:
         """On a long grid, the flow that solves each line alone. Finding it unaided is slow."""
         axis, length = int(np.argmax(self.shape)), max(self.shape)
-        if len(y) > 1 or length < _LONG_LINE or (w is not None and (are_wide(w) or not w.all())):
+        if length < _LONG_LINE or not w.all():
             return None
-        y, w = (np.moveaxis(v.reshape(self.shape), axis, -1) for v in (y, _or_ones(w, self.size)))
+        y, w = (np.moveaxis(v.reshape(self.shape), axis, -1) for v in (y, w))
         fit = project_chain(y.reshape(-1, length), w.reshape(-1, length)).reshape(y.shape)
         flow = np.moveaxis(np.cumsum(w * (y - fit), axis=-1).clip(0), -1, axis).ravel()
         tails, stride = self._graph.tails, math.prod(self.shape[axis + 1 :])
@@ -111,16 +115,18 @@ class Box(Poset):
     @cached_property
     def _graph(self) -> "Graph":
         EDGES.check(sum(self.size - self.size // length for length in self.shape))
-        d = len(self.shape)
-        inner = np.ones((*self.shape, d), np.bool_)
+        d, cells = len(self.shape), np.arange(self.size, dtype=np.uint32).reshape(self.shape)
+        # Zero marks the edges that would leave the grid, as no edge leads to the first cell.
+        heads, degrees = np.zeros((*self.shape, d), np.uint32), np.zeros(self.shape, np.uint8)
         for axis in range(d):
-            inner[(slice(None),) * axis + (-1, ..., axis)] = False
-        inner = inner.reshape(self.size, d)
-        strides = np.array([math.prod(self.shape[axis + 1 :]) for axis in range(d)], np.uint32)
-        nodes = np.arange(self.size, dtype=np.uint32)[:, None]
-        edges = np.broadcast_to(nodes, inner.shape)[inner], (nodes + strides)[inner]
-        cells = np.arange(self.size).reshape(self.shape)
-        return Graph(self.size, *edges, np.moveaxis(cells, int(np.argmax(self.shape)), 0).ravel())
+            before = (slice(None),) * axis
+            heads[..., axis][*before, :-1] = cells[*before, 1:]
+            degrees[*before, :-1] += 1
+        edges = np.repeat(cells, degrees.ravel()), heads.ravel()[heads.ravel() > 0]
+        if self.size // max(self.shape) > MOST_SLOTS:
+            return Graph(self.size, *edges, is_broad_grid=True)
+        lengthwise = np.moveaxis(cells, int(np.argmax(self.shape)), 0).ravel().astype(np.int64)
+        return Graph(self.size, *edges, lengthwise)
 
 
 @dataclass(frozen=True, eq=False)
@@ -175,6 +181,8 @@ class Graph(Poset):
     heads: Ids
     lengthwise: IntArray | None = None
     """The nodes in a topological order that follows the longest coordinate, if there is one."""
+    is_broad_grid: bool = False
+    """It then has no narrow sweep and no hub, which a large graph takes time to find out."""
 
     @property
     def size(self) -> int:
@@ -197,14 +205,14 @@ class Graph(Poset):
         return Graph(self.size, last - self.heads[by_tail], last - self.tails[by_tail])
 
     def project(
-        self, y: FloatArray, w: FloatArray | None, guess: FloatArray | None = None
+        self, y: FloatArray, w: FloatArray | None, guess: _Guess | None = None
     ) -> FloatArray:
         w = _or_ones(w, self.size)
         if self._parents is None:
             # A sweep adds up the whole block, and past this even pairs would lose a light element.
             if self._sweep is not None and not are_wide(w, 1e15):
                 return project_narrow(y, w, self._sweep)
-            return project_graph(y, w, self.tails, self.heads, guess)
+            return self._project_by_flow(y, w, guess)
         parents, upright = self._parents
         if upright:
             return project_forest(y, w, parents)
@@ -219,14 +227,33 @@ class Graph(Poset):
     def diagram(self) -> tuple["Graph", IntArray]:
         return self, np.arange(self.size)
 
+    def _project_by_flow(self, y: FloatArray, w: FloatArray, guess: _Guess | None) -> FloatArray:
+        """Pseudoflow is quickest. Push-relabel has double-length sums, and bears any shape."""
+        if are_wide(w) or self._has_hub:
+            return project_graph(y, w, self.tails, self.heads)
+        fitted, failed = project_by_pseudoflow(y, w, self.starts, self.heads)
+        for row in np.flatnonzero(failed):
+            problem = y[row, None], np.broadcast_to(w, y.shape)[row, None]
+            start = None if guess is None else guess(*problem)
+            fitted[row] = project_graph(*problem, self.tails, self.heads, start)[0]
+        return fitted
+
     def _carry(self, values: FloatArray, *, upward: bool) -> FloatArray:
         work = len(values) * len(self.tails) // 100
         interrupt.run(carry_maximum, work, values, self.tails, self.heads, upward)
         return values
 
     @cached_property
+    def _has_hub(self) -> bool:
+        """Whether going through one node's edges, once for each, would exhaust pseudoflow."""
+        if self.is_broad_grid:
+            return False
+        degree = max(int(np.bincount(ends, minlength=1).max()) for ends in (self.tails, self.heads))
+        return degree**2 > PATIENCE * (self.size + len(self.tails))
+
+    @cached_property
     def _sweep(self) -> Sweep | None:
-        if self.size < _LONG:
+        if self.size < _LONG or self.is_broad_grid:
             return None
         edges = self.tails, self.heads
         if self.lengthwise is not None:

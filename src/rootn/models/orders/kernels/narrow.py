@@ -22,7 +22,7 @@ from rootn.models.orders.kernels.residuals import (
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 from rootn.runtime.jit import kernel
 
-_MOST_SLOTS = 9
+MOST_SLOTS = 9
 _FORBIDDEN = -1e307
 
 
@@ -43,13 +43,13 @@ def plan_sweep(vertex: IntArray, tails: Ids, heads: Ids) -> Sweep | None:
     n = len(vertex)
     step = np.empty(n, np.int64)
     step[vertex] = np.arange(n)
-    if len(tails) > _MOST_SLOTS * n:
+    if len(tails) > MOST_SLOTS * n:
         return None
     tail, head = step[tails], step[heads]
     free_at = np.arange(1, n + 1)
     np.maximum.at(free_at, tail, head)
     slots = int(np.cumsum(1 - np.bincount(free_at, minlength=n)[:n]).max())
-    if slots > _MOST_SLOTS:
+    if slots > MOST_SLOTS:
         return None
     slot, expires, needs = np.empty(n, np.int64), np.full(n, n), np.zeros(n, np.int64)
     _assign_slots(free_at, np.full(slots, -1), slot, expires)

@@ -1,0 +1,44 @@
+"""A kernel run as plain Python, where that ends long before compiling it would.
+
+Only a command does this. It runs once, while a program that fits a small problem usually goes on to
+fit more, and may do so just to have the kernel compiled.
+"""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import cache
+from types import FunctionType
+from typing import Any
+
+# Vertices and edges, of all jobs together: about a tenth of a second in Python.
+_ALLOWANCE = 3_000
+_thread = threading.local()
+
+
+@contextmanager
+def one_off() -> Iterator[None]:
+    """Let `for_job` spare this thread some compiling."""
+    _thread.allowance = _ALLOWANCE
+    try:
+        yield
+    finally:
+        _thread.allowance = 0
+
+
+def for_job(kernel: Any, work: int) -> Any:
+    """``kernel``, or its source as Python. It must mean the same in both, and use no intrinsic."""
+    if work > getattr(_thread, "allowance", 0) or getattr(kernel, "signatures", True):
+        return kernel
+    _thread.allowance -= work
+    return interpreted(kernel)
+
+
+@cache
+def interpreted(kernel: Any) -> Callable[..., Any]:
+    """The source of ``kernel``, calling the source of the other kernels in its module."""
+    scope = dict(kernel.py_func.__globals__)
+    for name, value in scope.items():
+        if hasattr(value, "py_func"):
+            scope[name] = FunctionType(value.py_func.__code__, scope)
+    return FunctionType(kernel.py_func.__code__, scope)

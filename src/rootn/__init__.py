@@ -29,6 +29,7 @@ if TYPE_CHECKING:
     from rootn.models.families import Family as Family
     from rootn.models.orders import Order as Order
     from rootn.models.regression import regression as regression
+    from rootn.report.comparison import compare as compare
     from rootn.runtime.errors import EstimationError as EstimationError
     from rootn.runtime.errors import FitWarning as FitWarning
     from rootn.runtime.errors import InputError as InputError
@@ -46,6 +47,7 @@ _HOMES = {
     "Order": "models.orders",
     "RootnError": "runtime.errors",
     "Study": "simulation",
+    "compare": "report.comparison",
     "el_test": "estimators.empirical",
     "empirical_likelihood": "estimators.empirical",
     "hellinger": "inference.distances",

@@ -90,9 +90,22 @@ class Fit(Displayed):
         return self.interval_methods[0]
 
     @property
+    def title(self) -> str:
+        """The estimator and the model, as the first line of `summary`."""
+        return self._outline().title
+
+    @property
     def flags(self) -> tuple[str, ...]:
         """Names of what limits trust in this fit; `summary` explains each."""
         return tuple(self._flags)
+
+    def has_term(self, term: object) -> bool:
+        """Whether ``terms=`` takes it."""
+        try:
+            self._positions(term, {name: index for index, name in enumerate(self.names)})
+        except InputError:
+            return False
+        return True
 
     def conf_int(
         self, *, level: float = 0.95, method: str | None = None, terms: Names = None, **options: Any
@@ -125,6 +138,7 @@ class Fit(Displayed):
             "dropped": self.dropped,
             "level": level,
             "interval_method": self._method(method),
+            **({"exponentiated": True} if options.get("exponentiate") else {}),
             "flags": self.flags,
             "flag_notes": self._flags,
             "estimates": self.tidy(level=level, method=method, **options).to_dict("records"),
@@ -137,7 +151,8 @@ class Fit(Displayed):
         """A `Study` of whether this estimator's intervals cover at this sample size.
 
         It also takes ``level=`` and ``method=`` for the intervals to judge, ``contamination=`` and
-        ``outliers=`` for a parametric fit, ``alternatives=`` and ``checkpoint=``.
+        ``outliers=``, ``resample=`` and ``derive=`` for a parametric fit, ``alternatives=`` and
+        ``checkpoint=``.
         """
         check = upper_layer("simulation.check").check
         return cast("Study", check(self, reps=reps, rng=rng, n_jobs=n_jobs, **options))
@@ -145,7 +160,7 @@ class Fit(Displayed):
     def __repr__(self) -> str:
         flags = f", flags {', '.join(self.flags)}" if self.flags else ""
         count = f"{self.params.size} parameter{'s' * (self.params.size != 1)}"
-        return f"<{self._outline().title}: {count}, n = {self.nobs}{flags}>"
+        return f"<{self.title}: {count}, n = {self.nobs}{flags}>"
 
     @abstractmethod
     def _limits(

@@ -1,6 +1,5 @@
 """Errors, intervals and tests for any estimate that minimises a criterion."""
 
-import math
 from abc import abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -10,27 +9,27 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from rootn.data.options import check_flag, check_level, check_number
+from rootn.inference import hypotheses, tables
 from rootn.inference.covariance import Errors
+from rootn.inference.derived import Components, function_estimate, function_set
 from rootn.inference.display import Description
-from rootn.inference.fit import Fit
+from rootn.inference.effects import Effects
+from rootn.inference.fit import Fit, Names
 from rootn.inference.methods.base import IntervalMethod, Sets
 from rootn.inference.new_observations import observation_limits
-from rootn.inference.ranges import as_curve, image
 from rootn.inference.requests import Request
 from rootn.inference.results import Derived, Optimum, TestResult
 from rootn.inference.solution import Solution
+from rootn.inference.terms import squeezed, term_parameters
 from rootn.models.row_model import RowModel
 from rootn.optimize.criterion import Minimum
-from rootn.optimize.profile import Interval, surroundings, union
+from rootn.optimize.profile import Interval
 from rootn.optimize.targets import Function, Parameters, Target
-from rootn.runtime.arrays import FloatArray, IntArray, read_only
-from rootn.runtime.errors import EstimationError, InputError, warn
+from rootn.runtime.arrays import BoolArray, FloatArray, IntArray, read_only
+from rootn.runtime.errors import InputError, warn
 
 if TYPE_CHECKING:
     import pandas as pd
-
-# A positive function that varies by this factor on each side of its estimate is followed in logs.
-_STEEP = 30
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
@@ -74,7 +73,26 @@ class ParametricFit(Fit):
         minima = self.solution.minima
         others = [self.solution.chart.params(found.u) for found in minima[1:]]
         pairs = zip([self.params, *others], minima, strict=True)
-        return tuple(self._optimum(read_only(params), found) for params, found in pairs)
+        optima = (self._optimum(read_only(params), found) for params, found in pairs)
+        return tuple(replace(optimum, names=self.names) for optimum in optima)
+
+    def tidy(
+        self,
+        *,
+        level: float = 0.95,
+        method: str | None = None,
+        terms: Names = None,
+        exponentiate: bool = False,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        """A row for each parameter: its estimate, error, interval and, in a regression, p-value.
+
+        ``terms`` may also name a whole term, such as ``"C(race)"``. ``exponentiate`` turns the
+        coefficients into ratios, of odds, rates or times, and leaves other parameters as they are.
+        """
+        return super().tidy(
+            level=level, method=method, terms=terms, exponentiate=exponentiate, **options
+        )
 
     def conf_set(
         self, name: str, *, level: float = 0.95, method: str | None = None, **options: Any
@@ -87,52 +105,56 @@ class ParametricFit(Fit):
         return [(target.reported(low), target.reported(high)) for low, high in pieces]
 
     def test(
-        self, values: Mapping[str, float], *, method: str | None = None, **options: Any
+        self, values: str | Mapping[str, float], *, method: str | None = None, **options: Any
     ) -> TestResult:
-        """Test that the named parameters have these values, the others being free.
+        """Test a claim about some parameters, the others being free.
 
-        The test goes with the interval ``method``: it rejects what the interval leaves out.
+        ``values`` maps names to values, or is text: a whole term such as ``"C(race)"``, which is
+        claimed to have no effect, or linear constraints such as ``"a = 2*b, c = 0"``. The test goes
+        with the interval ``method``: it rejects what the interval leaves out.
         """
         chart, chosen = self.solution.chart, self.method_for(method, **options)
-        held = chart.checked(values, "values")
-        if not held:
-            raise InputError("test() needs at least one parameter and its value.")
-        target = Parameters(chart, list(held))
         with np.errstate(all="ignore"):
-            result = chosen.test(target, target.at(list(held.values())))
-        claims = ", ".join(f"{self.names[index]} = {value:g}" for index, value in held.items())
-        return replace(result, name=f"{result.name} test of {claims}")
+            if isinstance(values, str):
+                hypothesis = hypotheses.of_text(chart, values, self._terms, self._steps)
+            else:
+                hypothesis = hypotheses.of_values(chart, values)
+            result = chosen.test(hypothesis.target, hypothesis.values)
+        return replace(result, name=f"{result.name} test of {hypothesis.claim}")
 
     def derive(
         self,
-        function: Callable[[dict[str, float]], float],
+        function: Callable[[dict[str, float]], Any],
         *,
         level: float = 0.95,
         method: str | None = None,
         **options: Any,
     ) -> Derived:
-        """Estimate ``function`` of a dict of all parameters, with its error and interval."""
+        """Estimate ``function`` of a dict of all parameters, with its error and interval.
+
+        It may return a number, a vector or a dict of numbers. Each gets an interval of its own.
+        """
         solution, level, chosen = (
             self.solution,
             check_level(level),
             self.method_for(method, **options),
         )
-        if not callable(function):
-            raise InputError("derive() needs a function of a dict of the parameters.")
-        named = solution.chart.named(solution.u)
-        estimate = check_number(np.asarray(function(named))[()], "function's value")
-        with np.errstate(all="ignore"):
-            target = Function(solution.chart, function, self._steps)
-            pieces, error = (
-                self._function_set(target, level, chosen),
-                self._target_errors(target)[0],
-            )
-            low, high = self._span("the function", pieces)
-            if solution.on_edge.any():  # The search stops a rounding short of the boundary.
-                limit = target.of(named | dict(zip(self.names, self.params, strict=True)))
-                estimate = estimate if math.isnan(limit) else limit
-                low, high = min(low, estimate), max(high, estimate)
-        return Derived(estimate, float(error), low, high, level, chosen.name)
+        components, rows = Components.of(function, solution.chart.named(solution.u)), []
+        for term, own, value in zip(
+            components.terms, components.functions, components.values, strict=True
+        ):
+            target = Function(solution.chart, own, self._steps)
+            name = "function" if components.is_single else f"function's value {term}"
+            with np.errstate(all="ignore"):
+                low, high = self._span(
+                    f"the {name}", function_set(solution, target, chosen, level, name)
+                )
+                estimate = function_estimate(solution, target, value)
+                if solution.on_edge.any():
+                    low, high = min(low, estimate), max(high, estimate)
+                rows.append((estimate, float(self._target_errors(target)[0]), low, high))
+        estimate, se, low, high = rows[0] if components.is_single else read_only(np.array(rows).T)
+        return Derived(estimate, se, low, high, level, chosen.name, tuple(components.terms))
 
     def predict(
         self,
@@ -191,6 +213,32 @@ class ParametricFit(Fit):
                 return observation_limits(model, rows, self._errors, chosen, level, self._steps)
             return rows.limits(chosen, level, self._steps)
 
+    def effects(
+        self,
+        name: Names = None,
+        *,
+        quantile: float | None = None,
+        survival: float | None = None,
+        level: float = 0.95,
+        method: str | None = None,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        """How `predict` changes with a predictor, averaged over the fitted rows, as a `tidy` frame.
+
+        A number has one row, its slope. A factor has a row for each level: the difference from its
+        baseline. ``name`` is a column or a list of them; by default, every predictor.
+        """
+        level, chosen = check_level(level), self.method_for(method, **options)
+        given = {"quantile": quantile, "survival": survival}
+        request = Request(**{k: check_number(v, k) for k, v in given.items() if v is not None})
+        with np.errstate(all="ignore"):
+            found = Effects(self._model_for(request), self.solution, request, self._steps).of(name)
+            rows = [
+                tables.target_row(term, target, self._target_errors(target)[0], chosen, level)
+                for term, target in found
+            ]
+        return tables.frame(rows)
+
     def method_for(self, method: str | None = None, **options: Any) -> IntervalMethod:
         """The object behind a value of ``method=``, for the layers that draw and check a fit."""
         return self._methods[self._method(method)].configured(**options)
@@ -242,26 +290,6 @@ class ParametricFit(Fit):
         errors = self._errors.of(target.jacobian(self.solution.u))
         return np.where(self.solution.moved_by_edge(target, errors), np.nan, errors)
 
-    def _function_set(
-        self, target: Function, level: float, method: IntervalMethod
-    ) -> list[Interval]:
-        solution = self.solution
-        around = np.vstack([solution.u, surroundings(solution.criterion, solution.best, 3.0)])
-        if not np.isfinite(target.jacobian(solution.u)).all():
-            raise InputError("function must be smooth and finite around the estimate.")
-        if not any(target.jacobian(u).any() for u in around):
-            raise EstimationError("function does not vary around the estimate: it has no interval.")
-        if (simple := as_curve(target, solution)) is not None:
-            linear, curve = simple
-            unit = float(np.abs(linear.jacobian(solution.u)).max())
-            pieces = method.sets(linear, level).pieces(0)
-            return union(own for ends in pieces for own in image(curve, *ends, unit))
-        values = np.concatenate([target(u) for u in around])
-        if not 0 < _STEEP * values.min() < values[0] < values.max() / _STEEP:
-            return method.sets(target, level).pieces(0)
-        pieces = method.sets(target.logarithm(), level).pieces(0)
-        return [(float(np.exp(low)), float(np.exp(high))) for low, high in pieces]
-
     def _span(self, name: str, pieces: Sequence[Interval]) -> Interval:
         if len(pieces) > 1:
             warn(
@@ -290,32 +318,59 @@ class ParametricFit(Fit):
             self._span(self.names[target.indices[j]], pieces)
         return target.report(sets.limits)
 
-    def _table(
-        self, rows: IntArray | None, level: float, method: str, **options: Any
-    ) -> "pd.DataFrame":
-        import pandas as pd
+    def _positions(self, term: object, places: Mapping[str, int]) -> Sequence[int]:
+        if isinstance(term, str) and term not in places:
+            spelled = {squeezed(label): names for label, names in self._terms.items()}
+            if names := self._terms.get(term) or spelled.get(squeezed(term)):
+                return [places[name] for name in names]
+        return super()._positions(term, places)
 
+    @cached_property
+    def _terms(self) -> dict[str, list[str]]:
+        return term_parameters(self.row_model)
+
+    @property
+    def _coefficients(self) -> BoolArray:
+        """Which parameters are a regression's coefficients."""
+        size, model = len(self.names), self.row_model
+        return np.zeros(size, bool) if model is None else model.predictors.coefficients[:size]
+
+    def _table(
+        self,
+        rows: IntArray | None,
+        level: float,
+        method: str,
+        exponentiate: bool = False,
+        **options: Any,
+    ) -> "pd.DataFrame":
+        if check_flag(exponentiate, "exponentiate") and not self._coefficients.any():
+            raise InputError(
+                "exponentiate= is for a regression's coefficients, and there are none."
+            )
         target, chosen = self._parameters(rows), self.method_for(method, **options)
         low, high = self._parameter_limits(target, level, chosen).T
         columns = {**self._columns(rows), "conf_low": low, "conf_high": high}
-        if self.row_model is not None and self.row_model.statement is not None:
-            which = np.flatnonzero(self.row_model.predictors.coefficients[target.indices])
-            columns["p_value"] = np.full(target.size, np.nan)
-            if len(which):
-                tested = target.take(which)
-                with np.errstate(all="ignore"):
-                    columns["p_value"][which] = chosen.pvalues(
-                        tested, tested.at([0.0] * len(which))
-                    )
-        return pd.DataFrame(columns)
+        with np.errstate(all="ignore"):
+            if self._coefficients.any():
+                which = np.flatnonzero(self._coefficients[target.indices])
+                columns["p_value"] = tables.pvalues_of_zero(chosen, target, which)
+                columns = tables.exponentiated(columns, which) if exponentiate else columns
+        return tables.frame(columns)
 
     def _describe(
-        self, *, level: float = 0.95, method: str | None = None, **options: Any
+        self,
+        *,
+        level: float = 0.95,
+        method: str | None = None,
+        exponentiate: bool = False,
+        **options: Any,
     ) -> Description:
-        description = super()._describe(level=level, method=method, **options)
-        return replace(
-            description, notes=[*self._interval_notes(self.method_for(method)), *description.notes]
+        description = super()._describe(
+            level=level, method=method, exponentiate=exponentiate, **options
         )
+        notes = [tables.ratio_note(self.row_model)] if exponentiate else []
+        notes += self._interval_notes(self.method_for(method))
+        return replace(description, notes=[*notes, *description.notes])
 
     def _interval_notes(self, method: IntervalMethod) -> list[str]:
         return [f"The intervals are {method.explanation}."]

@@ -92,6 +92,10 @@ class Mean(_Place):
         self._is_share = law.family.name == "binom"
         if self._is_share:
             self.range = Parameter(self.name, 0, 1)
+        role = "loc" if law.main is None or self._is_share else law.main.quantity.role
+        self.origin = 0.0 if role == "loc" else law.units.centre
+        self.unit = 1.0 if role in ("loc", "scale") else law.units.spread
+        """From the main quantity to the mean, where the user holds ``loc`` or ``scale``."""
 
     @property
     def coordinate(self) -> int | None:
@@ -107,13 +111,8 @@ class Mean(_Place):
     def of_main(self, coordinate: Any) -> Any:
         """From the main coordinate alone, so that an infinite one gives an exact end."""
         law, j = self.law, self.law.main_index
-        assert law.main is not None
         quantity = law.main_quantity(law.chart.origin[j] + law.chart.basis[j, j] * coordinate)
-        if law.main.quantity.role == "loc" or self._is_share:
-            return quantity
-        if law.main.quantity.role == "scale":
-            return law.units.centre + quantity
-        return law.units.restore(quantity)
+        return self.origin + self.unit * quantity
 
     def _standardised(self, theta: Theta) -> Any:
         return self.law.family.mean(theta)

@@ -8,6 +8,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from rootn.inference.results import SMALLEST_PVALUE
+
 _DIGITS = 4
 _ESTIMATES = ("estimate", "conf_low", "conf_high")
 
@@ -33,12 +35,31 @@ def columns(table: pd.DataFrame) -> list[tuple[str, list[str], bool]]:
     for name, values in table.items():
         if values.dtype.kind != "f":
             cells = [plain(value) for value in values.astype(str)]
+        elif name == "p_value":
+            cells = list(map(_pvalue, values))
         elif name in _ESTIMATES:
             cells = [_number(value, count) for value, count in zip(values, digits, strict=True)]
         else:
             cells = _distinct_numbers(values)
         shown.append((plain(name), cells, values.dtype.kind in "fiu"))
     return shown
+
+
+def intervals(table: pd.DataFrame) -> list[str]:
+    """Each row's estimate with its limits in brackets."""
+    rows = zip(table[list(_ESTIMATES)].to_numpy(), _digits(table), strict=True)
+    return [
+        "{} ({}, {})".format(*(_number(value, digits) for value in row)) for row, digits in rows
+    ]
+
+
+def _pvalue(value: float) -> str:
+    """Blank where there is no test. A small one has two digits, as its size is all that counts."""
+    if math.isnan(value):
+        return ""
+    if value < SMALLEST_PVALUE:
+        return f"<{SMALLEST_PVALUE:g}"
+    return f"{value:.1e}" if value < 1e-4 else f"{value:.4f}"
 
 
 def _digits(table: pd.DataFrame) -> list[int]:

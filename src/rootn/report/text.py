@@ -8,6 +8,8 @@ from rootn.inference.display import Description, printable
 from rootn.report import cells
 
 _WIDTH = 88
+# A table may be wider than the prose. However long its names, five columns of numbers stay together.
+_TABLE_WIDTH, _LEAST_ROOM = 110, 64
 
 
 def render(description: Description) -> str:
@@ -24,17 +26,37 @@ def _facts(description: Description) -> str:
 
 
 def _table(description: Description) -> str:
+    """One too wide for the page goes on below, with the columns that name its rows repeated."""
     if description.table is None:
         return ""
     columns = []
-    for header, values, numeric in cells.columns(description.table):
+    for header, values, is_numeric in cells.columns(description.table):
         texts = list(map(printable, [header, *values]))
         width = max(map(cell_len, texts))
-        columns.append([_padded(text, width, numeric) for text in texts])
-    lines = ["  ".join(row).rstrip() for row in zip(*columns, strict=True)]
-    if description.omitted:
-        gap = f"... {description.omitted:,} more rows; the full table, tidy(), has them all"
-        lines.insert(1 + len(description.table) // 2, gap)
+        columns.append([_padded(text, width, is_numeric) for text in texts])
+    headers = list(description.table.columns)
+    named = headers.index("term") + 1 if "term" in headers else 1
+    room = max(_TABLE_WIDTH - _width(columns[:named]), _LEAST_ROOM)
+    blocks: list[list[list[str]]] = [[]]
+    for column in columns[named:]:
+        if blocks[-1] and _width([*blocks[-1], column]) > room:
+            blocks.append([])
+        blocks[-1].append(column)
+    return "\n\n".join(_lines(columns[:named], block, description.omitted) for block in blocks)
+
+
+def _width(columns: list[list[str]]) -> int:
+    return sum(cell_len(column[0]) + 2 for column in columns)
+
+
+def _lines(names: list[list[str]], block: list[list[str]], omitted: int) -> str:
+    rows = zip(*names, *block, strict=True)
+    lines = [
+        "  ".join(row).rstrip() for row in rows if not block or "".join(row[len(names) :]).strip()
+    ]
+    if omitted:
+        gap = f"... {omitted:,} more rows; the full table, tidy(), has them all"
+        lines.insert(1 + (len(lines) - 1) // 2, gap)
     return "\n".join(lines)
 
 

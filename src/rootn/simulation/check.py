@@ -1,6 +1,7 @@
 """A fit's check of itself: a study in a world where the fit is the truth."""
 
 import os
+from collections.abc import Callable
 from typing import Any
 
 from rootn.data.options import check_flag, check_integer, check_level
@@ -30,6 +31,7 @@ def check(
     contamination: float = 0.0,
     outliers: Any = None,
     resample: bool | None = None,
+    derive: Callable[[dict[str, float]], Any] | None = None,
     alternatives: bool = True,
     checkpoint: str | os.PathLike[str] | None = None,
     **unknown: object,
@@ -46,6 +48,8 @@ def check(
     resample
         Whether to draw the data's own rows, clusters or stretches of time, and not from the model.
         That is the default for dependent or weighted rows, and for empirical likelihood.
+    derive
+        A function as for `derive`, whose intervals are judged in place of the parameters'.
     alternatives
         Whether to try the fit's other interval methods, on the same samples, if these undercover.
     checkpoint
@@ -65,7 +69,7 @@ def check(
             "contamination= needs samples from a model, but this check resamples the data. For a "
             "fit of a model, give resample=False."
         )
-    world = World(fit, pollution, level, resample)
+    world = World(fit, pollution, level, resample, derive)
     design = Design(
         arms=(world.arm(method),),
         sampler=world.sampler,
@@ -123,7 +127,7 @@ class Check(Study):
         }
 
     def _title(self) -> str:
-        return f"Check by simulation: {self._world.fit._outline().title}"
+        return f"Check by simulation: {self._world.fit.title}"
 
     def _facts(self) -> list[tuple[str, object]]:
         return [*super()._facts(), ("Intervals", f"{100 * self.level:g}%, {self._method}")]
@@ -137,7 +141,7 @@ class Check(Study):
         ]
         if self._contamination is not None:
             notes.append(f"{self._contamination} The target is the clean parameter.")
-        if replica.truth.size > MOST_TERMS:
+        if replica.truth.size > MOST_TERMS and self._world.derive is None:
             part = f"{MOST_TERMS} of the {replica.truth.size:,} parameters"
             notes.append(f"{part}, evenly spaced, were checked.")
         return [*notes, *super()._notes()]

@@ -131,7 +131,8 @@ def _parts(result: Any, size: int, level: float) -> Sequence[Any]:
         columns = [result[name] if name in result else None for name in FIELDS]  # noqa: SIM401
         return _named(*columns, names=result["term"] if "term" in result else None)  # noqa: SIM401
     if hasattr(result, "conf_low"):
-        return result.estimate, result.conf_low, result.conf_high, getattr(result, "se", None)
+        parts = result.estimate, result.conf_low, result.conf_high, getattr(result, "se", None)
+        return _named(*parts, names=getattr(result, "terms", None) if np.ndim(parts[0]) else None)
     if not isinstance(result, tuple | list) or len(result) not in (2, 3, 4):
         return (result,)
     first, second = (_size(part) for part in result[:2])

@@ -119,7 +119,7 @@ def test_a_test_that_the_data_cannot_give_leaves_the_rest(rootn):
 
 
 def test_parametric_test(rootn):
-    outcome = rootn("mle poisson - --test mu=1 --json", "n\n1\n2\n2\n3\n")
+    outcome = rootn("mle poisson - --test mu=1 --method profile --json", "n\n1\n2\n2\n3\n")
     # Twice the log ratio at a mean of 2 against 1, for a total of 8 in 4 rows.
     statistic = strict(outcome.out)["tests"]["parameters"]["statistic"]
     assert statistic == pytest.approx(2 * (8 * math.log(2) - 4))
@@ -152,7 +152,7 @@ MISTAKES = {
     "mle norm portpirie.csv --column height": "no column 'height'. The columns are: 'level'",
     "mle norm portpirie.csv --level 95": "--level must lie between 0 and 1",
     "mle norm portpirie.csv --level high": "--level",
-    "mle norm portpirie.csv --method best": "--method must be one of 'profile'",
+    "mle norm portpirie.csv --method best": "--method must be one of .*'profile'",
     "mle norm portpirie.csv --fixed scale": "--fixed takes NAME=NUMBER",
     "mle norm portpirie.csv --fixed scale=1,scale=2": "two values for 'scale'",
     "mle norm portpirie.csv --fixed shape=1": "no parameter 'shape'",

@@ -8,7 +8,7 @@ from dataclasses import asdict, dataclass
 from typing import TYPE_CHECKING, Any
 
 from rootn.cli import messages, outputs
-from rootn.cli.options import Reading, Results, Simulation
+from rootn.cli.options import DEFAULT_SIMULATION, Reading, Results, Simulation
 from rootn.runtime.errors import InputError
 
 if TYPE_CHECKING:
@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from rootn.inference.results import TestResult
 
 Tests = Mapping[str, "TestResult | None"]
+_OF_CHECK = ("contamination", "outliers", "resample", "alternatives", "checkpoint")
 
 
 @dataclass(frozen=True)
@@ -70,8 +71,9 @@ class Job:
 
         results, simulation = self.results, self.simulation
         check_level(results.level)
-        for name in ("contamination", "outliers", "checkpoint"):
-            if getattr(simulation, name) and not simulation.check:
+        for name in _OF_CHECK:
+            is_given = getattr(simulation, name) != getattr(DEFAULT_SIMULATION, name)
+            if is_given and not simulation.check:
                 raise InputError(f"--{name} is an option of --check, which was not asked for.")
         simulates = simulation.check or tested or results.method == "bootstrap"
         if simulation.reps is not None and not simulates:
@@ -133,7 +135,7 @@ class Job:
             raise BrokenPipeError
 
     def _check(self, fit: "Fit") -> Any:
-        options = self.given("reps", "rng", "n_jobs", "contamination", "outliers", "checkpoint")
+        options = self.given("reps", "rng", "n_jobs", *_OF_CHECK)
         return fit.check(level=self.results.level, method=self.results.method, **options)
 
 

@@ -15,16 +15,18 @@ if TYPE_CHECKING:
     from rootn.data.files import Places
 
 _KEYWORDS = (
-    "alpha|calibration|categories|checkpoint|column|contamination|counts|cov_type|day_first|"
-    "decimal|decreasing|divergence|empty_cell_weight|encoding|exposure|fixed|free|header|"
-    "instruments|kind|lam|level|lower|method|missing|n_jobs|offset|outliers|reps|rng|se|search|"
-    "separator|sheet|start|text|totals|trials|upper|weights"
+    "adjust|alpha|alternatives|calibration|categories|checkpoint|cluster|column|contamination|"
+    "counts|cov_type|day_first|decimal|decreasing|derive|dispersion|divergence|empty_cell_weight|"
+    "encoding|endogenous|entry|event|exponentiate|exposure|fixed|formulas|free|header|instruments|"
+    "kind|lam|level|link|lower|method|missing|n_jobs|observation|offset|outliers|quantile|reps|"
+    "resample|rng|se|search|separator|serial|sheet|start|survival|terms|text|totals|trials|upper|"
+    "weights|within"
 )
 _STRING = r"""'(?:[^'\\]|\\.)*'|"[^"]*\""""
 _VALUE = rf"{_STRING}|\{{[^{{}}]*\}}|\[[^][]*\]|True|False|-?\d+(?:\.\d+)?(?:e-?\d+)?"
 # Quoted text that follows no keyword is the user's own, and is matched only to be skipped.
 _OPTION = re.compile(rf"(?<![\w-])(?:({_KEYWORDS})=({_VALUE})?|{_STRING})")
-_NEGATIVES = {"day_first": "--month-first", "totals": "--no-totals"}
+_NEGATIVES = {"day_first": "--month-first", "totals": "--no-totals", "resample": "--no-resample"}
 
 
 def tell(kind: str, message: str) -> None:

@@ -53,6 +53,10 @@ class Simulation:
     """The share of each of the check's samples to replace by outliers."""
     outliers: float | None = None
     """The value of those outliers."""
+    resample: Annotated[bool | None, Parameter(negative="--no-resample")] = None
+    """Draw the check's samples from the data's own rows or clusters; or from the model."""
+    alternatives: Annotated[bool | None, Parameter(negative="--no-alternatives")] = None
+    """Whether a check that fails tries the other kinds of interval, as by default."""
     checkpoint: Path | None = None
     """A file in which the check saves its progress, and from which it resumes."""
 

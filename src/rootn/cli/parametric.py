@@ -8,6 +8,7 @@ from cyclopts import Parameter
 
 import rootn as rn
 from rootn.cli.job import Job
+from rootn.cli.model import Model, needed_columns, number_or_word
 from rootn.cli.options import (
     DEFAULT_READING,
     DEFAULT_RESULTS,
@@ -19,7 +20,6 @@ from rootn.cli.options import (
     Results,
     Simulation,
     assignments,
-    names,
 )
 from rootn.runtime.errors import InputError
 
@@ -27,25 +27,9 @@ _Text = Annotated[str | None, Parameter(group=MODEL)]
 _Number = Annotated[float | None, Parameter(group=MODEL)]
 
 
-@Parameter(name="*", group=MODEL)
+@Parameter(name="*", group=RESULTS)
 @dataclass(frozen=True, kw_only=True)
-class Model:
-    column: tuple[str, ...] = ()
-    """The column to fit, if the file has several."""
-    counts: str | None = None
-    """The column that says how often each row was seen."""
-    formula: str | None = None
-    """Fit a regression, as "y ~ a + log(b)". The family is then that of the response."""
-    trials: str | None = None
-    """For a binom regression, the column of trials or their number."""
-    offset: str | None = None
-    """A column, or an expression such as "log(years)", to add to the linear predictor."""
-    fixed: tuple[str, ...] = ()
-    """Parameters to hold, as NAME=NUMBER."""
-    free: tuple[str, ...] = ()
-    """A parameter to estimate that is held by default, such as loc."""
-    start: tuple[str, ...] = ()
-    """One more place to search from, as NAME=NUMBER,NAME=NUMBER."""
+class Questions:
     test: Annotated[tuple[str, ...], Parameter(group=RESULTS)] = ()
     """Also test that parameters have these values, as NAME=NUMBER."""
     plot_kind: Annotated[str | None, Parameter(group=RESULTS)] = None
@@ -55,7 +39,7 @@ class Model:
         return options if self.plot_kind is None else {"kind": self.plot_kind, **options}
 
 
-_DEFAULT_MODEL = Model()
+_DEFAULT_MODEL, _DEFAULT_QUESTIONS = Model(), Questions()
 
 
 def mle(
@@ -64,12 +48,15 @@ def mle(
     /,
     *,
     model: Model = _DEFAULT_MODEL,
+    event: _Text = None,
+    entry: _Text = None,
     lower: _Text = None,
     upper: _Text = None,
     cov_type: Annotated[
-        Literal["observed", "expected", "sandwich"] | None, Parameter(group=RESULTS)
+        Literal["model", "observed", "expected", "sandwich"] | None, Parameter(group=RESULTS)
     ] = None,
     results: Results = DEFAULT_RESULTS,
+    questions: Questions = _DEFAULT_QUESTIONS,
     simulation: Simulation = DEFAULT_SIMULATION,
     reading: Reading = DEFAULT_READING,
 ) -> None:
@@ -88,6 +75,10 @@ def mle(
     ----------
     family
         A scipy.stats name, zero_inflated_poisson or normal_mixture.
+    event
+        The column that is 1 for an exact value, and 0 for one known only to be larger.
+    entry
+        The column of what each row had to exceed to be seen, such as its age on joining.
     lower
         For censored data, the column of lower limits; -Inf for an open end.
     upper
@@ -95,8 +86,9 @@ def mle(
     cov_type
         How standard errors are estimated.
     """
-    job = Job(file, results, simulation, reading, model.drawing(level=results.level))
-    _run(job, rn.mle, family, model, {"lower": lower, "upper": upper}, cov_type=cov_type)
+    job = Job(file, results, simulation, reading, questions.drawing(level=results.level))
+    observed = {"event": event, "entry": entry, "lower": lower, "upper": upper}
+    _run(job, rn.mle, family, model, questions, observed, cov_type=cov_type)
 
 
 def min_divergence(
@@ -111,6 +103,7 @@ def min_divergence(
     empty_cell_weight: _Number = None,
     cov_type: Annotated[Literal["sandwich", "expected"] | None, Parameter(group=RESULTS)] = None,
     results: Results = DEFAULT_RESULTS,
+    questions: Questions = _DEFAULT_QUESTIONS,
     simulation: Simulation = DEFAULT_SIMULATION,
     reading: Reading = DEFAULT_READING,
 ) -> None:
@@ -140,12 +133,13 @@ def min_divergence(
         How standard errors are estimated.
     """
     _run(
-        Job(file, results, simulation, reading, model.drawing()),
+        Job(file, results, simulation, reading, questions.drawing()),
         rn.min_divergence,
         family,
         model,
+        questions,
         {},
-        alpha=_number_or_word(alpha),
+        alpha=number_or_word(alpha),
         lam=lam,
         divergence=divergence,
         empty_cell_weight=empty_cell_weight,
@@ -159,6 +153,7 @@ def empirical_likelihood(
     /,
     *,
     model: Model = _DEFAULT_MODEL,
+    endogenous: _Text = None,
     instruments: _Text = None,
     quantile: _Number = None,
     search: Annotated[Literal["global", "local"], Parameter(group=MODEL)] = "global",
@@ -166,6 +161,7 @@ def empirical_likelihood(
         Literal["chi2", "adjusted", "bartlett", "bootstrap"] | None, Parameter(group=RESULTS)
     ] = None,
     results: Results = DEFAULT_RESULTS,
+    questions: Questions = _DEFAULT_QUESTIONS,
     simulation: Simulation = DEFAULT_SIMULATION,
     reading: Reading = DEFAULT_READING,
 ) -> None:
@@ -186,8 +182,10 @@ def empirical_likelihood(
     ----------
     equations
         mean, median, quantile, or a family, which stands for its score.
+    endogenous
+        The predictors that are correlated with the error, as "educ".
     instruments
-        All of a regression's instruments, its exogenous predictors too, as "z1 + z2 + x".
+        As "z1 + z2". Without --endogenous, list the other predictors too.
     quantile
         Which quantile, between 0 and 1.
     search
@@ -204,11 +202,19 @@ def empirical_likelihood(
     # The plot shows the likelihood ratio, on which Wald's interval has no cut-off.
     method = None if results.method == "wald" else results.method
     _run(
-        Job(file, results, simulation, reading, model.drawing(level=results.level, method=method)),
+        Job(
+            file,
+            results,
+            simulation,
+            reading,
+            questions.drawing(level=results.level, method=method),
+        ),
         rn.empirical_likelihood,
         chosen,
         model,
+        questions,
         {},
+        endogenous=endogenous,
         instruments=instruments,
         search=search,
         calibration=calibration,
@@ -220,44 +226,29 @@ def _run(
     estimator: Callable[..., Any],
     family: Any,
     model: Model,
-    limits: dict[str, str | None],
+    questions: Questions,
+    observed: dict[str, str | None],
+    endogenous: str | None = None,
     instruments: str | None = None,
     **options: object,
 ) -> None:
-    """``limits`` are the columns of censored data, by keyword; ``options`` go to the estimator."""
-    of_regression = {"trials": model.trials, "offset": model.offset, "instruments": instruments}
-    column: Any = model.column[0] if len(model.column) == 1 else list(model.column) or None
+    """``observed`` are columns of censoring and entry, by keyword."""
     if len(model.column) > 1 and family != "mean":
         raise InputError("--column is given more than once, but this model fits one column.")
-    if model.formula is None:
-        for name, value in of_regression.items():
-            if value is not None:
-                raise InputError(f"--{name} belongs to a regression, so it needs --formula.")
-        columns = [*model.column, *filter(None, limits.values())]
-    else:
-        numeric_trials: dict[str, Any] = {"trials": _number_or_word(model.trials)}
-        family = rn.regression(model.formula, family, **(of_regression | numeric_trials))
-        columns = family.columns
-    options |= limits | job.given("rng")
-    options |= {
-        "column": column,
-        "counts": model.counts,
-        "fixed": assignments(model.fixed, "--fixed"),
-        "free": names(model.free) or None,
-        "start": assignments(model.start, "--start"),
-        "missing": job.reading.missing,
-    }
-    claims = assignments(model.test, "--test")
+    regression = model.regression(family, endogenous, instruments)
+    by_row = model.row_columns() | {name: own for name, own in observed.items() if own}
+    needed = [*model.column, *(by_row[name] for name in ("lower", "upper") if name in by_row)]
+    needed += needed_columns(regression) if regression else []
+    optional = [name for name in regression.columns if name not in needed] if regression else []
+    # Labels such as 1.1 and 1.10 differ, unless the column is also used as numbers.
+    is_label = model.cluster is not None and model.cluster not in (*needed, *optional)
+    options |= by_row | model.options() | job.given("rng") | {"missing": job.reading.missing}
+    claims = assignments(questions.test, "--test")
     job.run(
-        lambda table: estimator(family, table, **options),
-        columns=[*columns, model.counts] if columns else [],
-        subjects={"data": column, "counts": model.counts, **limits},
+        lambda table: estimator(regression or family, table, **options),
+        columns=[*needed, *by_row.values()] if needed else [],
+        subjects={"data": model.column[0] if model.column else None, **by_row},
+        optional=optional,
+        labels=[by_row["cluster"]] if is_label else [],
         test=(lambda fit: {"parameters": fit.test(claims, **job.interval)}) if claims else None,
     )
-
-
-def _number_or_word(text: str | None) -> float | str | None:
-    try:
-        return None if text is None else float(text)
-    except ValueError:
-        return text

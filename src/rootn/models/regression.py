@@ -137,7 +137,7 @@ class Regression:
         """The names that may be columns which the model reads."""
         names = [name for side in self.sides(()) for name in side.candidates]
         options = [name for name in (self.trials, self.offset) if isinstance(name, str)]
-        return list(dict.fromkeys(names + [name for name in options if "(" not in name]))
+        return list(dict.fromkeys(names + options))
 
     def offset_side(self, available: Any) -> Side | None:
         if not isinstance(self.offset, str):

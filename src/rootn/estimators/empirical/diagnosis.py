@@ -5,16 +5,15 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import chdtri
 
-from rootn.estimators.empirical.locate import SIZE, pvalue
-from rootn.estimators.empirical.ratio import Ratio
-from rootn.estimators.empirical.roots import instrument_strength
-from rootn.models.equations import FamilyScore, RegressionScore
-from rootn.models.law import moving_ends
+from rootn.estimators.empirical.ratio import SIZE, Ratio
+from rootn.inference.regularity import support_movers
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.edges import boundary_sentence
 
 # Staiger and Stock's rule.
 _WEAK = 10.0
+# Equations fade if, this many units of the chart away, they are below this share of their size.
+_FAR, _FADED = 1e5, 0.01
 _REMEDY = (
     "The remedy is to add, with extra=, an equation whose mean is also zero at the truth and which "
     "does not fade, such as the cube root of x - theta for symmetric data."
@@ -32,7 +31,7 @@ def diagnose(ratio: Ratio, minima: Sequence[Minimum], local: bool) -> dict[str, 
         pairs = zip(ratio.chart.names, ratio.chart.params(best.u), best.edge, strict=True)
         reached = {name: float(value) for name, value, side in pairs if side}
         flags["boundary"] = boundary_sentence(ratio.chart, best, reached)
-    if (p := pvalue(ratio, best.value, best.value)) < SIZE and (ratio.df or not best.edge.any()):
+    if (p := ratio.pvalue(best.value, best.value)) < SIZE and (ratio.df or not best.edge.any()):
         flags["misspecified"] = _rejection(ratio, p, local)
     if others := rivals(ratio, minima):
         flags["multiple_optima"] = _several(ratio, others)
@@ -41,7 +40,7 @@ def diagnose(ratio: Ratio, minima: Sequence[Minimum], local: bool) -> dict[str, 
             f"Every equation fades to zero as {name} grows in either direction. Far roots are then "
             f"to be expected, and the best optimum need not be consistent. {_REMEDY}"
         )
-    if ratio.texture.atoms:
+    if ratio.smoothness.atoms:
         flags["irregular"] = f"{ATOMS} The intervals and tests assume continuous data too."
     return flags | _of_model(ratio, best)
 
@@ -51,7 +50,7 @@ def rivals(ratio: Ratio, minima: Sequence[Minimum], level: float = 1 - SIZE) -> 
     best, *others = minima
 
     def separated(other: Minimum) -> bool:
-        if not ratio.texture.rough or best.hessian is None:
+        if not ratio.smoothness.rough or best.hessian is None:
             return True
         gap = other.u - best.u
         return bool(gap @ best.hessian @ gap > 2 * chdtri(len(gap), SIZE))
@@ -61,7 +60,7 @@ def rivals(ratio: Ratio, minima: Sequence[Minimum], level: float = 1 - SIZE) -> 
         for other in others
         if separated(other)
         and (
-            pvalue(ratio, other.value, best.value) >= 1 - level
+            ratio.pvalue(other.value, best.value) >= 1 - level
             or 2 * (other.value - best.value) <= chdtri(1, 1 - level)
         )
     ]
@@ -84,7 +83,7 @@ def _rejection(ratio: Ratio, p: float, local: bool) -> str:
 def _several(ratio: Ratio, others: Sequence[Minimum]) -> str:
     nearest = ratio.chart.spelled(others[0].u, 6)
     spans = "optima lists them all, and the default intervals span them"
-    if ratio.df == 0 and pvalue(ratio, others[0].value, 0.0):
+    if ratio.df == 0 and ratio.pvalue(others[0].value, 0.0):
         return (
             f"The equations have several roots, another being at {nearest}; {spans}. Empirical "
             f"likelihood cannot choose among roots. {_REMEDY}"
@@ -98,32 +97,30 @@ def _several(ratio: Ratio, others: Sequence[Minimum]) -> str:
 
 def _fading(ratio: Ratio, best: Minimum) -> str | None:
     """A parameter along which all equations tend to zero, against Liang and Chen's condition C5."""
-    equations, share = ratio.equations, ratio.equations.tally.share
-    if isinstance(equations, RegressionScore):
+    equations, share = ratio.equations, ratio.equations.share
+    if equations.row_model and equations.row_model.law.family.single_peak:
         return None
     near = np.abs(equations.values(best.u)) @ share
     for j, name in enumerate(ratio.chart.names):
         if np.isinf([ratio.low[j], ratio.high[j]]).all():
-            points = (best.u + far * (np.arange(len(best.u)) == j) for far in (1e5, -1e5))
-            if all((np.abs(equations.values(u)) @ share <= 0.01 * near).all() for u in points):
+            points = (best.u + far * (np.arange(len(best.u)) == j) for far in (_FAR, -_FAR))
+            if all((np.abs(equations.values(u)) @ share <= _FADED * near).all() for u in points):
                 return name
     return None
 
 
 def _of_model(ratio: Ratio, best: Minimum) -> dict[str, str]:
-    model = ratio.equations.parts[0]
-    if isinstance(model, RegressionScore) and model.design.instruments is not None:
-        if (strength := instrument_strength(model)) < _WEAK:
-            return {
-                "weak_instruments": f"The instruments are weak (first-stage F = {strength:.2g}), "
-                "so the estimate is biased and the intervals can cover too seldom. el_test() of "
-                "all the coefficients stays valid."
-            }
-    elif isinstance(model, FamilyScore):
-        family, theta = model.law.family, model.law.theta(best.u)
-        if any(moving_ends(family, theta, model.law.free)) and not family.regular(theta):
-            return {
-                "irregular": "An end of the support moves with the parameters, and here the score "
-                "need not have mean zero or a variance, so no standard error or interval holds."
-            }
-    return {}
+    model, instruments, flags = ratio.equations.row_model, ratio.equations.parts[0].instruments, {}
+    if model is None:
+        return {}
+    if instruments is not None and (strength := instruments.first_stage(model)) < _WEAK:
+        flags["weak_instruments"] = (
+            f"The instruments are weak (first-stage F = {strength:.2g}), so the estimate is biased "
+            "and the intervals can cover too seldom. el_test() of all the coefficients stays valid."
+        )
+    if not model.law.family.regular(model.theta(best.u)) and any(support_movers(model, best.u)):
+        flags["irregular"] = (
+            "An end of the support moves with the parameters, and here the score need not have "
+            "mean zero or a variance, so no standard error or interval holds."
+        )
+    return flags

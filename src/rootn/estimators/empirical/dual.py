@@ -29,7 +29,7 @@ class Dual(NamedTuple):
     rank: int
     """The number of linearly independent equations."""
     multiplier: FloatArray
-    lift: FloatArray
+    tilts: FloatArray
     """Each row's λᵀg."""
     root: FloatArray
     """R, (rank, m), with RᵀR the inverse of Σ w ggᵀ / (1 + λᵀg)²."""
@@ -38,45 +38,45 @@ class Dual(NamedTuple):
 def solve(g: FloatArray, counts: FloatArray | None) -> Dual:
     """For ``g`` of shape (m, n), in C order."""
     width, size = g.shape
-    lift, multiplier, root = np.zeros(size), np.zeros(width), np.empty((width, width))
-    repeats, turn, rows = ONES if counts is None else counts, None, g
+    tilts, multiplier, root = np.zeros(size), np.zeros(width), np.empty((width, width))
+    repeats, transform, rows = ONES if counts is None else counts, None, g
     step, rank, stride = multiplier, width, max(1, min(15, int(_WORK / (size * width * width))))
     for attempt in range(_ITERATIONS // stride + 20):
-        status = kernels.ascend(rows, repeats, lift, step, root, stride)
+        status = kernels.ascend(rows, repeats, tilts, step, root, stride)
         if status == kernels.CONVERGED:
-            if turn is not None:
-                multiplier, root = multiplier + step @ turn, root @ turn
-            if lift.max() > 1e9 and _lost_in_rounding(g, multiplier, lift):
+            if transform is not None:
+                multiplier, root = multiplier + step @ transform, root @ transform
+            if tilts.max() > 1e9 and _lost_in_rounding(g, multiplier, tilts):
                 break
-            return Dual(max(kernels.log_ratio(lift, repeats), 0.0), rank, multiplier, lift, root)
-        if status == kernels.OUTSIDE or (rank > 1 and not lift.max() < 1e100):
+            return Dual(max(kernels.log_ratio(tilts, repeats), 0.0), rank, multiplier, tilts, root)
+        if status == kernels.OUTSIDE or (rank > 1 and not tilts.max() < 1e100):
             break
         if status == kernels.ILL_CONDITIONED:
             # Change to equations that are orthonormal under the present weights, and go on.
-            if turn is None:
-                rows, turn = g.copy(), np.eye(width)
+            if transform is None:
+                rows, transform = g.copy(), np.eye(width)
             else:
-                multiplier = multiplier + step @ turn
-            moved = bool(attempt or lift.any())
-            weights = (1.0 if counts is None else counts) / (1 + lift) ** 2
-            left = kernels.orthonormalise(rows, weights, turn, 1e-15 if moved else _REDUNDANT)
+                multiplier = multiplier + step @ transform
+            moved = bool(attempt or tilts.any())
+            weights = (1.0 if counts is None else counts) / (1 + tilts) ** 2
+            left = kernels.orthonormalise(rows, weights, transform, 1e-15 if moved else _REDUNDANT)
             if left < 0 or (moved and left < rank):
                 break
             if left == 0:
-                return Dual(0.0, 0, multiplier, lift, turn[:0])
-            rows, turn, rank = rows[:left], turn[:left], left
+                return Dual(0.0, 0, multiplier, tilts, transform[:0])
+            rows, transform, rank = rows[:left], transform[:left], left
             step, root = np.zeros(rank), np.empty((rank, rank))
-    return Dual(math.inf, rank, multiplier, lift, root)
+    return Dual(math.inf, rank, multiplier, tilts, root)
 
 
 def whitening(g: FloatArray, share: FloatArray) -> FloatArray | None:
     """T, (rank, m), such that Tg has the identity as its mean square; None if g is not finite."""
-    turn = np.empty((len(g), len(g)))
-    if kernels.whiten(g, share, turn):
-        return turn
-    turn = np.eye(len(g))
-    rank = kernels.orthonormalise(g.copy(), share, turn, _REDUNDANT)
-    return None if rank < 0 else turn[:rank]
+    transform = np.empty((len(g), len(g)))
+    if kernels.whiten(g, share, transform):
+        return transform
+    transform = np.eye(len(g))
+    rank = kernels.orthonormalise(g.copy(), share, transform, _REDUNDANT)
+    return None if rank < 0 else transform[:rank]
 
 
 def adjustment(nobs: int) -> float:
@@ -100,6 +100,6 @@ def adjusted(
     return longer, None if counts is None else np.append(counts, 1.0)
 
 
-def _lost_in_rounding(g: FloatArray, multiplier: FloatArray, lift: FloatArray) -> bool:
+def _lost_in_rounding(g: FloatArray, multiplier: FloatArray, tilts: FloatArray) -> bool:
     """Whether zero is on a face of the hull, as far as the digits of ``g`` can tell."""
-    return bool((np.abs(multiplier) @ np.abs(g) > 1e14 * (1 + lift)).any())
+    return bool((np.abs(multiplier) @ np.abs(g) > 1e14 * (1 + tilts)).any())

@@ -1,34 +1,21 @@
 """From a model and data to an empirical likelihood fit."""
 
 from collections.abc import Callable, Collection, Mapping, Sequence
-from functools import partial
 from typing import Any
 
 import numpy as np
 
 from rootn.data.options import check_choice
-from rootn.estimators.empirical.calibration import CALIBRATIONS
-from rootn.estimators.empirical.diagnosis import diagnose
-from rootn.estimators.empirical.direct import MeanFit, QuantileFit
-from rootn.estimators.empirical.fit import EmpiricalFit
-from rootn.estimators.empirical.locate import locate
-from rootn.estimators.empirical.ratio import Ratio
-from rootn.estimators.empirical.roots import with_dispersion
-from rootn.estimators.empirical.texture import information
-from rootn.models.equations import (
-    Equations,
-    Extended,
-    Mean,
-    RegressionScore,
-    SampleQuantile,
-    UserEquations,
-    observe_equations,
-)
-from rootn.optimize.criterion import Minimum
-from rootn.optimize.curvature import covariance, unidentified
+from rootn.data.tables import as_table
+from rootn.estimators.empirical.fit import EmpiricalFit, fit_equations
+from rootn.estimators.empirical.search.roots import likeliest
+from rootn.models.equations import EquationOptions, Equations, observe_equations
+from rootn.models.sampling import SamplingOptions
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
-from rootn.runtime.seeds import Rng, entropy, generator
+from rootn.runtime.seeds import Rng, entropy
+
+CALIBRATIONS = ("chi2", "adjusted", "bartlett", "bootstrap")
 
 Function = Callable[[Any, FloatArray], Any]
 
@@ -108,88 +95,22 @@ def empirical_likelihood(
     (1, True)
     """
     local = check_choice(search, "search", ("global", "local")) == "local"
-    default = "adjusted" if calibration is None else calibration
-    check_choice(default, "calibration", CALIBRATIONS)
-    options = {"names": names, "bounds": bounds, "jacobian": jacobian, "column": column}
+    options = EquationOptions(
+        sampling=SamplingOptions(counts), missing=missing, start=start, extra=extra, column=column,
+        fixed=fixed, free=free, names=names, bounds=bounds, jacobian=jacobian,
+    )  # fmt: skip
     with np.errstate(all="ignore"):
-        equations = observe_equations(
-            model, data, start=start, extra=extra, counts=counts, missing=missing,
-            fixed=fixed, free=free, **options,
-        )  # fmt: skip
-        require_calibration(equations, default)
-        own_start = None if isinstance(equations.parts[0], UserEquations) else start
-        if own_start is not None:
-            equations.chart.checked(own_start, "start")
-    method = "profile" if default == "chi2" else default
-    return _fit(method, local, entropy(rng), equations, own_start, detach=True)._warned()
+        equations = observe(model, data, options, calibration)
+        first = {} if start is None else equations.parts[0].checked(start, "start")
+    default = "profile" if calibration == "chi2" else calibration
+    return fit_equations(equations, default, local, entropy(rng), first)._warned()
 
 
-def require_calibration(equations: Equations, calibration: str) -> None:
-    if calibration == "bartlett" and not isinstance(equations, Mean):
+def observe(model: Any, data: Any, options: EquationOptions, calibration: str | None) -> Equations:
+    """The equations, if the ``calibration`` suits them."""
+    if calibration is not None:
+        check_choice(calibration, "calibration", CALIBRATIONS)
+    equations = observe_equations(model, as_table(data), options, likeliest)
+    if calibration == "bartlett" and equations.averaged is None:
         raise InputError('calibration="bartlett" is for a mean only; "bootstrap" suits any model.')
-
-
-def weighted(equations: Equations) -> Equations:
-    """With the dispersion that a negative binomial regression's score needs."""
-    model, *added = equations.parts
-    if not isinstance(model, RegressionScore):
-        return equations
-    model = with_dispersion(model)
-    return Extended(model.tally, (model, *added)) if added else model
-
-
-def _fit(
-    method: str,
-    local: bool,
-    seed: int,
-    equations: Equations,
-    start: object = None,
-    *,
-    detach: bool = False,
-) -> EmpiricalFit:
-    common: dict[str, Any] = {
-        "nobs": equations.tally.nobs,
-        "dropped": equations.tally.dropped,
-        "cov_type": "sandwich",
-        "_default": method,
-        "_local": local,
-        "_refit": partial(_fit, method, local, seed),
-    }
-    with np.errstate(all="ignore"):
-        if isinstance(equations, Mean):
-            return MeanFit.of(equations.afresh(), **common)
-        if isinstance(equations, SampleQuantile):
-            return QuantileFit.of(equations.afresh(), **common)
-        ratio, minima = locate(weighted(equations), start, local, generator(seed))
-        best, model = minima[0], ratio.equations.parts[0]
-        if isinstance(model, UserEquations) and not ratio.texture.rough:
-            model.check_jacobian(best.u)
-        flags = diagnose(ratio, minima, local)
-        spread = _covariance(ratio, best, flags)
-        solution = ratio.solve(ratio.equations.values(best.u))
-        return EmpiricalFit(
-            params=ratio.chart.params(best.u),
-            multiplier=ratio.equations.multiplier(best.u, solution.multiplier),
-            _criterion=ratio.variant(ratio.equations.detached()) if detach else ratio,
-            _minima=minima,
-            _covariance=spread,
-            _design=model.design if isinstance(model, RegressionScore) else None,
-            _lift=solution.lift,
-            _flags=flags,
-            **common,
-        )
-
-
-def _covariance(ratio: Ratio, best: Minimum, flags: dict[str, str]) -> FloatArray:
-    """(DᵀS⁻¹D)⁻¹/n; all NaN where a flag says why it does not hold, which may be added here."""
-    curvature = information(ratio.equations, best.u, ratio.texture)
-    if "irregular" not in flags and (ratio.df or "misspecified" not in flags):
-        spread = covariance(curvature, free=best.edge == 0, flat=ratio.resolution)
-        if spread is not None and np.isfinite(spread).all():
-            return spread
-        names = ", ".join(unidentified(ratio.chart, curvature))
-        flags["irregular"] = (
-            f"At the optimum the equations' mean has no slope in {names}, so no standard error "
-            "holds, and the ratio need not follow its χ² law."
-        )
-    return np.full_like(curvature, np.nan)
+    return equations

@@ -1,61 +1,43 @@
 """An empirical likelihood fit."""
 
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
-from typing import Any, ClassVar
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
 
 import numpy as np
-from scipy.special import chdtri
 
-from rootn.estimators.empirical import calibration
-from rootn.estimators.empirical.locate import ROOT, pvalue
-from rootn.estimators.empirical.profiles import DefaultProfile, LinearProfile, reachable
-from rootn.estimators.empirical.ratio import Ratio
+from rootn.estimators.empirical.methods.bootstrap import Bootstrapped
+from rootn.estimators.empirical.methods.ratios import Adjusted, Bartlett, PlainRatio
 from rootn.estimators.empirical.results import Overidentification, TestedOptimum, probabilities
-from rootn.estimators.empirical.texture import whitened_slopes
-from rootn.inference.bootstrap import draw_counts
+from rootn.estimators.empirical.solution import EmpiricalSolution
+from rootn.estimators.empirical.solve import solve
+from rootn.inference.covariance import Covariance, Errors
 from rootn.inference.display import Description
 from rootn.inference.fit import Contamination, Replica
+from rootn.inference.methods.base import IntervalMethod
+from rootn.inference.methods.wald import Wald
 from rootn.inference.parametric import ParametricFit
 from rootn.inference.results import TestResult
-from rootn.models.equations import Equations, RegressionScore, Tally
+from rootn.models.equations import Equations
 from rootn.optimize.criterion import Minimum
-from rootn.optimize.profile import Interval, Profile
-from rootn.optimize.search import search_from
-from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
-
-Refit = Callable[[Equations], "EmpiricalFit"]
-
-_RATIO_NAMES = {
-    "adjusted": "Adjusted empirical likelihood",
-    "profile": "Empirical likelihood",
-    "bartlett": "Bartlett-corrected empirical likelihood",
-    "bootstrap": "Bootstrapped empirical likelihood",
-}
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
 class EmpiricalFit(ParametricFit):
     """What `empirical_likelihood` returns."""
 
+    solution: EmpiricalSolution
     multiplier: FloatArray
     """λ at the estimate, one for each equation."""
-    _criterion: Ratio
-    _lift: FloatArray
-    _default: str
+    _default: str | None
     _local: bool
-    _refit: Refit
+    _refit: Callable[[Equations], "EmpiricalFit"]
     """The same estimator, with the same options, on other equations."""
 
     _plots = "empirical"
-    _methods: ClassVar[tuple[str, ...]] = ("adjusted", "profile", "bootstrap", "wald")
-
-    @property
-    def interval_methods(self) -> tuple[str, ...]:
-        return self._default, *(name for name in self._methods if name != self._default)
 
     @property
     def probabilities(self) -> FloatArray:
@@ -64,7 +46,8 @@ class EmpiricalFit(ParametricFit):
         A row with ``counts`` has the total of its repeats. If ``missing="drop"`` dropped any rows,
         only those that took part are listed.
         """
-        return probabilities(self._lift, self._tally)
+        equations = self.solution.equations
+        return probabilities(self.solution.tilts, equations.sampling, equations.given)
 
     @property
     def overid(self) -> Overidentification:
@@ -73,168 +56,105 @@ class EmpiricalFit(ParametricFit):
         −2 log R at the optimum is compared with χ²(m − q). ``overid(candidate)`` asks the same of
         other parameters. With m = q there is nothing to test: a root has p = 1, and all else 0.
         """
-        own = self._overid(self._minima[0].value)
+        own = self._overid(self.solution.best.value)
         return Overidentification(**vars(own), _of_candidate=self._overid_at)
 
     @property
-    def _tally(self) -> Tally:
-        return self._criterion.equations.tally
+    def _errors(self) -> Errors:
+        return Covariance(self.solution.covariance)
 
-    @cached_property
-    def _adjusted(self) -> tuple[Ratio, Sequence[Minimum]]:
-        ratio, minima = self._criterion.variant(adjusted=True), self._minima
-        if all(found.value <= ROOT for found in minima):  # The added row leaves a root a root.
-            return ratio, minima
-        moved = search_from(ratio, [found.u for found in minima]) or minima
-        if ratio.texture.rough:
-            moved = [replace(found, hessian=minima[0].hessian) for found in moved]
-        return ratio, moved
-
-    def _overid(self, value: float) -> TestResult:
-        p, df = pvalue(self._criterion, value, self._minima[0].value), self._criterion.df
-        return TestResult(name="Over-identification test", statistic=2 * value, pvalue=p, df=df)
-
-    def _overid_at(self, candidate: Any) -> TestResult:
-        held = self._criterion.chart.checked(getattr(candidate, "params", candidate), "candidate")
-        if len(held) < len(self.names):
-            raise InputError(f"candidate needs a value for each of {', '.join(self.names)}.")
-        return self._overid(self._value_at(self._criterion, held))
-
-    def _value_at(self, ratio: Ratio, held: Mapping[int, float]) -> float:
-        with np.errstate(all="ignore"):
-            theta = np.array([held[index] for index in range(len(held))])
-            return ratio.solve(ratio.equations.at(theta)).value
-
-    def _optimum(self, params: FloatArray, minimum: Minimum) -> TestedOptimum:
-        return TestedOptimum(params, 2 * minimum.value, self._overid(minimum.value).pvalue)
+    def _offered(self) -> Sequence[IntervalMethod]:
+        kinds = Adjusted, PlainRatio, Bartlett, Bootstrapped
+        wald = Wald(self.solution, self._errors, on_link_scale=False)
+        methods = [*(kind(self.solution) for kind in kinds), wald]
+        return sorted(methods, key=lambda method: method.name != self._default)
 
     def _method(self, method: str | None) -> str:
         return super()._method(
             "profile" if isinstance(method, str) and method == "chi2" else method
         )
 
-    def _profile_of(self, ratio: Ratio, minima: Sequence[Minimum], target: Target) -> Profile:
-        model = ratio.equations
-        if isinstance(model, RegressionScore) and not model.design.response.discrete:
-            return LinearProfile(ratio, minima, target)
-        return Profile(ratio, minima, target)
+    def _overid(self, value: float) -> TestResult:
+        ratio = self.solution.criterion
+        p, df = ratio.pvalue(value, self.solution.best.value), ratio.df
+        return TestResult(name="Over-identification test", statistic=2 * value, pvalue=p, df=df)
 
-    def _profile(self, target: Target, method: str) -> Profile:
-        plain = self._profile_of(self._criterion, self._minima, target)
-        if method != "adjusted":
-            return plain
-        adjusted = self._profile_of(*self._adjusted, target)
-        return DefaultProfile(self._criterion, self._minima, target, plain, adjusted)
-
-    def _cutoff(self, target: Target, level: float, method: str) -> float:
-        if method == "bootstrap":
-            return calibration.cutoff(self._resampled([target], {})[0], level)
-        return super()._cutoff(target, level, method) * self._factor(target, method)
-
-    def _factor(self, target: Target, method: str) -> float:
-        if method != "bartlett":
-            return 1.0
+    def _overid_at(self, candidate: Any) -> TestResult:
+        ratio = self.solution.criterion
+        held = ratio.chart.checked(getattr(candidate, "params", candidate), "candidate")
+        if len(held) < len(self.names):
+            raise InputError(f"candidate needs a value for each of {', '.join(self.names)}.")
         with np.errstate(all="ignore"):
-            return calibration.bartlett_factor(self._effects(target), self._tally)
+            g = ratio.equations.at(np.array([held[index] for index in sorted(held)]))
+            return self._overid(ratio.solve(g).value)
 
-    def _sets(
-        self, targets: Sequence[Target], level: float, method: str, **options: Any
-    ) -> list[list[Interval]]:
-        if method != "bootstrap":
-            return super()._sets(targets, level, method, **options)
-        return [
-            self._profile(target, method).confidence_set(calibration.cutoff(statistics, level))
-            for target, statistics in zip(targets, self._resampled(targets, options), strict=True)
-        ]
-
-    def _test(self, held: Mapping[int, float], method: str, **options: Any) -> TestResult:
-        if method == "wald":
-            return super()._test(held, method, **options)
-        target, df = Parameters(self._criterion.chart, list(held)), len(held)
-        statistic = self._statistic(held, target, method) / self._factor(target, method)
-        result = self._chi_square_test(f"{_RATIO_NAMES[method]} ratio", held, statistic, df)
-        if method != "bootstrap":
-            self._refuse_unknown(options, method)
-            return result
-        p, error = calibration.simulated_pvalue(self._resampled([target], options)[0], statistic)
-        return replace(result, pvalue=p, pvalue_se=error)
-
-    def _statistic(self, held: Mapping[int, float], target: Parameters, method: str) -> float:
-        ratio, minima = self._tested_by(method, len(held))
-        if len(held) == len(self.names):
-            return max(2 * (self._value_at(ratio, held) - minima[0].value), 0.0)
-        return self._profile_of(ratio, minima, target).statistic(target.at(list(held.values())))
-
-    def _tested_by(self, method: str, df: int) -> tuple[Ratio, Sequence[Minimum]]:
-        """An adjusted statistic that could not reach its 5% point gives way to the plain one."""
-        if method == "adjusted" and reachable(self._criterion, self._minima, chdtri(df, 0.05)):
-            return self._adjusted
-        return self._criterion, self._minima
-
-    def _resampled(self, targets: Sequence[Target], options: Mapping[str, Any]) -> FloatArray:
-        """Each target's statistic in the resamples of the rows, a row for each target."""
-        known = ("reps", "rng", "n_jobs")
-        self._refuse_unknown({k: v for k, v in options.items() if k not in known}, "bootstrap")
-        if not self._resamples_influence:
-            ratio, expected = self._criterion, self._expected
-            return calibration.profile_statistics(ratio, self._u, expected, targets, **options)
-        with np.errstate(all="ignore"):
-            effects = [self._effects(target) for target in targets]
-        return np.array([calibration.mean_statistics(y, self._tally, **options) for y in effects])
+    def _optimum(self, params: FloatArray, minimum: Minimum) -> TestedOptimum:
+        return TestedOptimum(params, 2 * minimum.value, self._overid(minimum.value).pvalue)
 
     @property
-    def _resamples_influence(self) -> bool:
-        """Whether to bootstrap the estimate's linear part; refits of steps are slow and noisy."""
-        return self._criterion.texture.steps
-
-    def _effects(self, target: Target) -> FloatArray:
-        """Each row's influence on the target, (k, n)."""
-        equations = self._criterion.equations
-        turn, white = whitened_slopes(equations, self._u, self._criterion.texture)
-        weigh = target.jacobian(self._u) @ np.linalg.pinv(np.nan_to_num(white)) @ turn
-        return np.asarray(-weigh @ equations.values(self._u))
-
-    @property
-    def _expected(self) -> FloatArray:
-        """Each row's count under the fit's probabilities, with half a row to spare for rounding."""
-        return self._tally.share / (1 + self._lift) * (self.nobs + 0.5)
+    def _resamples_by_default(self) -> bool:
+        return True
 
     def _replica(self, contamination: Contamination | None) -> Replica:
-        if contamination is not None:
-            raise InputError("contamination= needs a model of the data; equations are not one.")
-        refit = partial(_redrawn, self._refit, self._criterion.equations, self._expected)
+        raise InputError(
+            "Equations are not a model to draw from, so check() takes neither resample=False nor "
+            "contamination=."
+        )
+
+    def _resampled(self) -> Replica:
+        equations, share = self.solution.equations, self.solution.expected_counts
+
+        def refit(rng: np.random.Generator) -> EmpiricalFit:
+            return self._refit(equations.take(*equations.sampling.resample(rng, share)))
+
         return Replica(refit, self.params, "the rows, with the fit's probabilities")
 
     def _outline(self) -> Description:
-        ratio, test = self._criterion, self.overid
-        facts = [*ratio.equations.facts(), ("Equations", ratio.equations.width)]
-        if ratio.rank < ratio.equations.width:
+        ratio, test, minima = self.solution.criterion, self.overid, self.solution.minima
+        equations, model = ratio.equations, self.row_model
+        facts = model.facts(self.solution.u) if model else equations.facts()
+        facts.append(("Equations", equations.width))
+        if ratio.rank < equations.width:
             facts.append(("Independent equations", ratio.rank))
         if ratio.df:
             outcome = f"−2 log R = {test.statistic:.4g}, df = {test.df}, p = {test.pvalue:.3g}"
             facts.append(("Over-identification", outcome))
-        if self._local or len(self._minima) > 1:
-            facts.append(("Optima found", f"{len(self._minima)}{' (local search)' * self._local}"))
-        notes = ["The rows of the equations are taken as independent."]
-        if ratio.texture.rough:
-            notes.append("The equations are not smooth, so the standard errors rest on a secant.")
-        return Description(f"Empirical likelihood: {ratio.equations.label}", facts, notes=notes)
+        if self._local or len(minima) > 1:
+            facts.append(("Optima found", f"{len(minima)}{' (local search)' * self._local}"))
+        rough = "The equations are not smooth, so the standard errors rest on a secant."
+        notes = [rough] * bool(ratio.smoothness.rough)
+        return Description(f"Empirical likelihood: {equations.label}", facts, notes=notes)
 
     def _details(self) -> dict[str, Any]:
         details = super()._details()
-        for entry, minimum in zip(details["optima"], self._minima, strict=True):
+        for entry, minimum in zip(details["optima"], self.solution.minima, strict=True):
             entry["pvalue"] = self._overid(minimum.value).pvalue
         return {
             "estimator": "empirical_likelihood",
-            "model": self._criterion.equations.label,
-            "held": self._criterion.chart.held,
+            "model": self.solution.equations.label,
+            "held": self.solution.chart.held,
             "overid": self.overid.to_dict(),
             "multiplier": self.multiplier,
             **details,
         }
 
 
-def _redrawn(
-    refit: Refit, equations: Equations, expected: FloatArray, rng: np.random.Generator
+def fit_equations(
+    equations: Equations, default: str | None, local: bool, seed: int, start: Mapping[int, float]
 ) -> EmpiricalFit:
-    return refit(equations.reweighted(draw_counts(expected, rng)))
+    with np.errstate(all="ignore"):
+        solution = solve(equations, start, local, seed)
+        multiplier = solution.equations.multiplier(solution.params, solution.multiplier)
+    return EmpiricalFit(
+        params=solution.params,
+        nobs=equations.sampling.nobs,
+        dropped=equations.sampling.dropped,
+        cov_type="sandwich",
+        solution=solution,
+        row_model=equations.row_model,
+        multiplier=multiplier,
+        _flags=solution.condition.flags,
+        _default=default,
+        _local=local,
+        _refit=partial(fit_equations, default=default, local=local, seed=seed, start={}),
+    )

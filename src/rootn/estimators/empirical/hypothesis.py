@@ -7,13 +7,13 @@ from typing import Any
 import numpy as np
 from scipy.special import chdtrc
 
-from rootn.data.arrays import as_floats
-from rootn.data.options import check_choice
-from rootn.estimators.empirical import calibration as laws
 from rootn.estimators.empirical import dual
-from rootn.estimators.empirical.estimate import Function, require_calibration, weighted
+from rootn.estimators.empirical.estimate import Function, observe
+from rootn.estimators.empirical.methods.bootstrap import mean_statistics, simulated_pvalue
+from rootn.estimators.empirical.methods.ratios import bartlett_factor
 from rootn.estimators.empirical.results import RatioTest
-from rootn.models.equations import Equations, Mean, SampleQuantile, UserEquations, observe_equations
+from rootn.models.equations import EquationOptions, Equations
+from rootn.models.sampling import SamplingOptions
 from rootn.runtime.arrays import FloatArray, read_only
 from rootn.runtime.errors import InputError
 from rootn.runtime.seeds import Rng
@@ -61,33 +61,31 @@ def el_test(
     >>> rn.el_test("mean", [1, 2, 3, 4, 10], 11).statistic
     inf
     """
-    check_choice(calibration, "calibration", laws.CALIBRATIONS)
+    options = EquationOptions(
+        sampling=SamplingOptions(counts), missing=missing, start=theta, start_name="theta",
+        extra=extra, column=column, fixed=fixed, free=free,
+    )  # fmt: skip
     with np.errstate(all="ignore"):
-        equations = observe_equations(
-            model, data, start=theta, start_name="theta", extra=extra, counts=counts,
-            missing=missing, column=column, fixed=fixed, free=free,
-        )  # fmt: skip
-        require_calibration(equations, calibration)
-        equations = weighted(equations)
-        values, tally = _values(equations, theta), equations.tally
+        equations = observe(model, data, options, calibration)
+        values, sampling = _values(equations, theta), equations.sampling
         g = equations.at(values)
         if calibration == "adjusted":
-            solution = dual.solve(*dual.adjusted(g, tally.counts, tally.nobs))
+            solution = dual.solve(*dual.adjusted(g, sampling.counts, sampling.nobs))
         else:
-            solution = dual.solve(g, tally.counts)
+            solution = dual.solve(g, sampling.counts)
         statistic, df, error = 2 * solution.value, solution.rank, 0.0
         if calibration == "bartlett" and statistic < math.inf:
-            statistic /= laws.bartlett_factor(g, tally)
+            statistic /= bartlett_factor(g, equations)
         if calibration == "bootstrap" and np.isfinite(g).all():
-            resampled = laws.mean_statistics(g, tally, reps=reps, rng=rng, n_jobs=n_jobs)
-            pvalue, error = laws.simulated_pvalue(resampled, statistic)
+            resampled = mean_statistics(g, equations, reps=reps, rng=rng, n_jobs=n_jobs)
+            pvalue, error = simulated_pvalue(resampled, statistic)
         else:
             pvalue = float(chdtrc(df, statistic)) if df else 1.0
-        multiplier, lift = solution.multiplier, solution.lift
+        multiplier, tilts = solution.multiplier, solution.tilts
         if statistic == math.inf:
-            multiplier, lift = multiplier * np.nan, lift * np.nan
-        elif not isinstance(equations, Mean | SampleQuantile):
-            multiplier = equations.multiplier(equations.chart.locate(values), multiplier)
+            multiplier, tilts = multiplier * np.nan, tilts * np.nan
+        else:
+            multiplier = equations.multiplier(values, multiplier)
     return RatioTest(
         name=f"Empirical likelihood ratio test ({calibration})",
         statistic=statistic,
@@ -95,28 +93,17 @@ def el_test(
         df=df,
         pvalue_se=error,
         multiplier=read_only(multiplier),
-        _lift=lift,
-        _tally=tally,
+        _tilts=tilts,
+        _sampling=sampling,
+        _given=equations.given,
     )
 
 
 def _values(equations: Equations, theta: object) -> FloatArray:
-    model = equations.parts[0]
-    if isinstance(model, UserEquations):
-        return model.chart.origin
-    if isinstance(model, Mean | SampleQuantile):  # Their charts cost a pass over the data.
-        names = model.names
-        if isinstance(theta, Mapping) and set(theta) == set(names):
-            theta = [theta[name] for name in names]
-        values = (
-            np.empty(0) if isinstance(theta, Mapping) else np.atleast_1d(as_floats(theta, "theta"))
-        )
-    else:
-        names, held = model.chart.names, model.chart.checked(theta, "theta")
-        values = np.array([held[index] for index in sorted(held)])
-    if values.shape != (len(names),):
+    held = equations.parts[0].checked(theta, "theta")
+    if len(held) < len(names := equations.parts[0].names):
         raise InputError(
             f"theta needs a value for each of {', '.join(names)}. To test some with the others "
             "free, use a fit's test()."
         )
-    return values
+    return np.array([held[index] for index in sorted(held)])

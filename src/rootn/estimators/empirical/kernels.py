@@ -1,7 +1,7 @@
 """Compiled parts of the dual problem: maximise Σ w log(1 + λᵀg) over λ.
 
 Equations lie along the first axis of ``g``. An empty ``counts`` means that each is 1. The state of
-an ascent is ``lift``, each row's λᵀg, which keeps its digits however large λ grows.
+an ascent is ``tilts``, each row's λᵀg, which keeps its digits however large λ grows.
 """
 
 import math
@@ -24,7 +24,7 @@ _ERROR = 1e-16
 def ascend(
     g: FloatArray,
     counts: FloatArray,
-    lift: FloatArray,
+    tilts: FloatArray,
     multiplier: FloatArray,
     root: FloatArray,
     iterations: int,
@@ -34,7 +34,7 @@ def ascend(
     gradient, curvature = np.empty(width), np.empty((width, width))
     step, ratio = np.empty(width), np.empty(size)
     for _ in range(iterations):
-        _moments(g, counts, lift, gradient, curvature)
+        _moments(g, counts, tilts, gradient, curvature)
         if not _inverse_root(curvature, root):
             return ILL_CONDITIONED
         decrement = 0.0
@@ -44,13 +44,13 @@ def ascend(
             decrement += along * along
             for k in range(j + 1):
                 step[k] += along * root[j, k]
-        longest = _direction(g, step, lift, ratio)
+        longest = _direction(g, step, tilts, ratio)
         length = 1.0
         if not longest < 0.7:
             length = _line_optimum(ratio, counts, 1.0, 1e-2 if width > 1 else 1e-6)
             if length == math.inf:
                 return OUTSIDE
-        _advance(lift, ratio, length)
+        _advance(tilts, ratio, length)
         for j in range(width):
             multiplier[j] += length * step[j]
         if decrement * longest * longest < _ERROR or decrement < 1e-12:
@@ -59,15 +59,15 @@ def ascend(
 
 
 @summing_kernel
-def log_ratio(lift: FloatArray, counts: FloatArray) -> float:
-    """Σ w log(1 + lift)."""
+def log_ratio(tilts: FloatArray, counts: FloatArray) -> float:
+    """Σ w log(1 + tilts)."""
     total = 0.0
     if len(counts):
-        for i in range(len(lift)):
-            total += counts[i] * math.log1p(lift[i])
+        for i in range(len(tilts)):
+            total += counts[i] * math.log1p(tilts[i])
         return total
-    for begin in range(0, len(lift), 128):  # One logarithm for many rows, unless that overflows.
-        part, product = lift[begin : begin + 128], 1.0
+    for begin in range(0, len(tilts), 128):  # One logarithm for many rows, unless that overflows.
+        part, product = tilts[begin : begin + 128], 1.0
         for i in range(len(part)):
             product *= 1 + part[i]
         if 1e-100 < product < 1e100:
@@ -87,8 +87,10 @@ def whiten(g: FloatArray, weights: FloatArray, root: FloatArray) -> bool:
 
 
 @summing_kernel
-def orthonormalise(g: FloatArray, weights: FloatArray, turn: FloatArray, negligible: float) -> int:
-    """Gram–Schmidt on the equations, in place, with the same operations on the rows of ``turn``.
+def orthonormalise(
+    g: FloatArray, weights: FloatArray, transform: FloatArray, negligible: float
+) -> int:
+    """Gram–Schmidt on the equations, in place, and the same on the rows of ``transform``.
 
     Returns how many are independent, which come first; -1 if a value is not finite.
     """
@@ -105,20 +107,20 @@ def orthonormalise(g: FloatArray, weights: FloatArray, turn: FloatArray, negligi
             continue
         scale = 2.0 ** -math.floor(math.log2(largest))
         _scale(row, scale)
-        _scale(turn[j], scale)
+        _scale(transform[j], scale)
         before = _inner(row, row, weights)
         for _ in range(2):  # The second sweep removes what rounding left of the first.
             for k in range(rank):
                 overlap = _inner(row, g[k], weights)
                 _subtract(row, overlap, g[k])
-                _subtract(turn[j], overlap, turn[k])
+                _subtract(transform[j], overlap, transform[k])
         left = _inner(row, row, weights)
         if left > negligible * negligible * before:
             scale = 1 / math.sqrt(left)
             for i in range(size):
                 g[rank, i] = row[i] * scale
-            for k in range(turn.shape[1]):
-                turn[rank, k] = turn[j, k] * scale
+            for k in range(transform.shape[1]):
+                transform[rank, k] = transform[j, k] * scale
             rank += 1
     return rank
 
@@ -157,7 +159,7 @@ def mean_ratio(
 
 @kernel
 def _single_ratio(g: FloatArray, counts: FloatArray, guess: float) -> tuple[float, float]:
-    """W and λ for one equation, which is overwritten by its lift."""
+    """W and λ for one equation, which is overwritten by its tilts."""
     multiplier = _line_optimum(g, counts, guess, 1e-7)
     if multiplier == math.inf:
         return math.inf, 0.0
@@ -176,9 +178,9 @@ def _line_optimum(s: FloatArray, counts: FloatArray, t: float, tolerance: float)
     low, high, last = -room / most, -room / least, math.inf
     t = t if low < t < high else 0.0
     for _ in range(200):
-        slope, bend = _line_slopes(s, counts, t)
+        slope, curvature = _line_slopes(s, counts, t)
         low, high = (t, high) if slope > 0 else (low, t)
-        step = slope / bend
+        step = slope / curvature
         inside = low <= t + step <= high
         if inside and step * slope < tolerance * tolerance:
             return t + step
@@ -196,18 +198,18 @@ def _line_optimum(s: FloatArray, counts: FloatArray, t: float, tolerance: float)
 
 @summing_kernel
 def _line_slopes(s: FloatArray, counts: FloatArray, t: float) -> tuple[float, float]:
-    slope = bend = 0.0
+    slope = curvature = 0.0
     if len(counts):
         for i in range(len(s)):
             term = s[i] / (1 + t * s[i])
             slope += counts[i] * term
-            bend += counts[i] * term * term
+            curvature += counts[i] * term * term
     else:
         for i in range(len(s)):
             term = s[i] / (1 + t * s[i])
             slope += term
-            bend += term * term
-    return slope, bend
+            curvature += term * term
+    return slope, curvature
 
 
 @kernel
@@ -224,7 +226,11 @@ def _extremes(s: FloatArray) -> tuple[float, float]:
 
 @summing_kernel
 def _moments(
-    g: FloatArray, counts: FloatArray, lift: FloatArray, gradient: FloatArray, curvature: FloatArray
+    g: FloatArray,
+    counts: FloatArray,
+    tilts: FloatArray,
+    gradient: FloatArray,
+    curvature: FloatArray,
 ) -> None:
     """The gradient and the lower triangle of the curvature, a cached block of rows at a time."""
     width, size = g.shape
@@ -234,9 +240,9 @@ def _moments(
     weighted = np.empty(min(size, _BLOCK))
     for begin in range(0, size, _BLOCK):
         end = min(begin + _BLOCK, size)
-        lifts = lift[begin:end]
+        own_tilts = tilts[begin:end]
         for i in range(end - begin):
-            first[i] = 1 / (1 + lifts[i])
+            first[i] = 1 / (1 + own_tilts[i])
             second[i] = first[i] * first[i]
         if len(counts):
             repeats = counts[begin:end]
@@ -276,24 +282,24 @@ def _inverse_root(curvature: FloatArray, root: FloatArray) -> bool:
 
 
 @summing_kernel
-def _direction(g: FloatArray, step: FloatArray, lift: FloatArray, ratio: FloatArray) -> float:
-    """The share by which a step changes each 1 + lift. Returns a bound on them, their 4-norm."""
+def _direction(g: FloatArray, step: FloatArray, tilts: FloatArray, ratio: FloatArray) -> float:
+    """The share by which a step changes each 1 + tilts. Returns a bound on them, their 4-norm."""
     total = 0.0
-    for begin in range(0, len(lift), _BLOCK):
-        part, lifts = ratio[begin : begin + _BLOCK], lift[begin : begin + _BLOCK]
+    for begin in range(0, len(tilts), _BLOCK):
+        part, own_tilts = ratio[begin : begin + _BLOCK], tilts[begin : begin + _BLOCK]
         part[:] = 0.0
         for j in range(len(step)):
             _subtract(part, -step[j], g[j, begin : begin + _BLOCK])
         for i in range(len(part)):
-            part[i] /= 1 + lifts[i]
+            part[i] /= 1 + own_tilts[i]
             total += part[i] ** 4
     return math.sqrt(math.sqrt(total))
 
 
 @summing_kernel
-def _advance(lift: FloatArray, ratio: FloatArray, length: float) -> None:
-    for i in range(len(lift)):
-        lift[i] += length * ratio[i] * (1 + lift[i])
+def _advance(tilts: FloatArray, ratio: FloatArray, length: float) -> None:
+    for i in range(len(tilts)):
+        tilts[i] += length * ratio[i] * (1 + tilts[i])
 
 
 @summing_kernel

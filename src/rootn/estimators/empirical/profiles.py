@@ -1,4 +1,4 @@
-"""Profiles of the empirical likelihood that need no walk, and the default's safeguards."""
+"""Profiles of the empirical likelihood that need no walk, or more than one."""
 
 import math
 from bisect import bisect_left
@@ -6,36 +6,60 @@ from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
-from scipy.special import chdtr, chdtri
 
 from rootn.estimators.empirical import dual, kernels
-from rootn.estimators.empirical.diagnosis import rivals
 from rootn.estimators.empirical.ratio import Ratio
-from rootn.models.equations import Mean, SampleQuantile
+from rootn.models.equations.quasi import is_linear
+from rootn.models.equations.ranks import Ranks
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.curvature import covariance
 from rootn.optimize.descent import descend
-from rootn.optimize.profile import Interval, Profile, holds, union
+from rootn.optimize.profile import Interval, Profile, union
 from rootn.optimize.slice import Slice
-from rootn.optimize.targets import Parameters, Target
+from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
+
+# The statistic's root is at the cut-off's if this near. Newton's step from there is exact enough.
+_AT_CUTOFF = 1e-6
+
+
+def profile_of(ratio: Ratio, minima: Sequence[Minimum], target: Target) -> Profile:
+    equations = ratio.equations
+    if equations.ranks is not None:
+        return QuantileProfile(ratio, minima, target, equations.ranks)
+    if equations.averaged is not None and target.linear and target.size == 1:
+        return MeanProfile(ratio, minima, target, equations.averaged)
+    if equations.instruments and equations.row_model and is_linear(equations.row_model):
+        return LinearProfile(ratio, minima, target)
+    return Profile(ratio, minima, target)
 
 
 class MeanProfile(Profile):
-    """Of one mean among any number: the others are free, so only its own column matters."""
+    """Of a linear function of means, which is the mean of that function of each row."""
 
-    def __init__(self, ratio: Ratio, minima: Sequence[Minimum], target: Parameters) -> None:
+    def __init__(
+        self, ratio: Ratio, minima: Sequence[Minimum], target: Target, x: FloatArray
+    ) -> None:
         super().__init__(ratio, minima, target)
-        (j,), u, tally = target.indices, minima[0].u, ratio.equations.tally
-        self._unit_length = float(ratio.chart.basis[j, j])
-        self._centre = self._unit_length * float(u[j])
-        assert isinstance(ratio.equations, Mean)
-        self._y = (ratio.equations.x[j] - ratio.chart.origin[j]) / self._unit_length - u[j]
-        self._nobs, self._variance = tally.nobs, float((self._y * self._y) @ tally.share)
-        self._adjustment = dual.adjustment(tally.nobs) if ratio.adjusted else 0.0
+        chart, sampling, (slopes,) = (
+            ratio.chart,
+            ratio.equations.sampling,
+            target.jacobian(minima[0].u),
+        )
+        self._unit_length, self._centre = float(np.abs(slopes).max()), self._place(minima[0])
+        self._y = np.full(sampling.size, -self._centre / self._unit_length)
+        for j in np.flatnonzero(slopes).tolist():
+            self._y += (x[j] - chart.origin[j]) * (
+                slopes[j] / self._unit_length / chart.basis[j, j]
+            )
+        self._nobs, self._variance = (
+            sampling.nobs,
+            float((self._y * self._y) @ ratio.equations.share),
+        )
+        self._adjustment = dual.adjustment(sampling.nobs) if ratio.adjusted else 0.0
         self._counts = dual.ONES
-        if tally.counts is not None:
-            self._counts = np.append(tally.counts, [1.0] * ratio.adjusted)
+        if sampling.counts is not None:
+            self._counts = np.append(sampling.counts, [1.0] * ratio.adjusted)
 
     def ends(self, cutoff: float) -> list[Interval]:
         low, high = (self._centre + self._unit_length * self._root(s, cutoff) for s in (-1, 1))
@@ -59,7 +83,7 @@ class MeanProfile(Profile):
             root = math.sqrt(2 * value)
             inside, outside = (distance, outside) if root <= goal else (inside, distance)
             step = (goal - root) * root / abs(slope) if slope and value < math.inf else math.nan
-            if abs(goal - root) < 1e-6 * goal and step == step:
+            if abs(goal - root) < _AT_CUTOFF * goal and step == step:
                 return sign * (distance + step)
             tilt, distance = multiplier / (sign * distance), distance + step
             if not inside < distance < outside:
@@ -72,24 +96,29 @@ class MeanProfile(Profile):
 class QuantileProfile(Profile):
     """The statistic depends only on how many observations lie at or below the parameter."""
 
-    def __init__(self, ratio: Ratio, minima: Sequence[Minimum], target: Target) -> None:
+    def __init__(
+        self, ratio: Ratio, minima: Sequence[Minimum], target: Target, ranks: Ranks
+    ) -> None:
         super().__init__(ratio, minima, target)
-        assert isinstance(ratio.equations, SampleQuantile)
-        self._model, self._adjusted = ratio.equations, ratio.adjusted
+        self._ratio, self._ranks = ratio, ranks
+        self._per_unit = float(target.jacobian(minima[0].u)[0, 0] / ratio.chart.basis[0, 0])
 
     def ends(self, cutoff: float) -> list[Interval]:
-        (values, below), q, nobs = self._model.steps, self._model.q, self._model.tally.nobs
-        first = bisect_left(below, True, key=lambda k: k >= q * nobs or self._of(k) <= cutoff)
-        last = bisect_left(below, True, key=lambda k: k > q * nobs and self._of(k) > cutoff)
-        origin = float(self._model.chart.origin[0])
-        low, high = values[first] - origin, values[min(last, len(values) - 1)] - origin
-        return [(min(float(low), 0.0), max(float(high), 0.0))]
+        values, below = self._ranks.values, self._ranks.below
+        wanted = self._ranks.q * below[-1]
+        first = bisect_left(below, True, key=lambda k: k >= wanted or self._of(k) <= cutoff)
+        last = bisect_left(below, True, key=lambda k: k > wanted and self._of(k) > cutoff)
+        ends = np.array([values[first], values[min(last, len(values) - 1)], self._ranks.estimate])
+        return [(float(min(ends * self._per_unit)), float(max(ends * self._per_unit)))]
+
+    def statistic(self, held: FloatArray) -> float:
+        return 2 * self._ratio.solve(self._ratio.equations.at(held / self._per_unit)).value
 
     def _of(self, below: float) -> float:
-        nobs, q = self._model.tally.nobs, self._model.q
+        nobs, q = self._ratio.equations.sampling.nobs, self._ranks.q
         repeats = np.array([below, nobs - below])
         g, counts = np.array([[1 - q, -q]])[:, repeats > 0].copy(), repeats[repeats > 0]
-        if not self._adjusted:
+        if not self._ratio.adjusted:
             return 2 * dual.solve(g, counts).value
         return 2 * dual.solve(*dual.adjusted(g, counts, nobs)).value
 
@@ -122,51 +151,6 @@ class LinearProfile(Profile):
         return pieces
 
 
-class DefaultProfile(Profile):
-    """The adjusted profile, with two safeguards.
-
-    The adjusted statistic is bounded, so the plain one stands in where the set would have no end.
-    And an optimum that passes the over-identification test is never left out of the set.
-    """
-
-    def __init__(
-        self,
-        ratio: Ratio,
-        minima: Sequence[Minimum],
-        target: Target,
-        plain: Profile,
-        adjusted: Profile,
-    ) -> None:
-        super().__init__(ratio, minima, target)
-        self._ratio, self._plain, self._adjusted = ratio, plain, adjusted
-        self._shown = adjusted
-
-    def ends(self, cutoff: float) -> list[Interval]:
-        self._shown = self._adjusted
-        pieces = self._adjusted.ends(cutoff) if reachable(self._ratio, self._minima, cutoff) else []
-        if not pieces or math.isinf(pieces[0][0]) or math.isinf(pieces[-1][1]):
-            self._shown, pieces = self._plain, self._plain.ends(cutoff)
-        if len(self._minima) == 1:
-            return pieces
-        wanted = [self._minima[0], *rivals(self._ratio, self._minima, float(chdtr(1, cutoff)))]
-        left_out = [found for found in wanted if not holds(pieces, self._place(found))]
-        if not left_out:
-            return pieces
-        passing = chdtri(max(self._ratio.df, 1), 1 - chdtr(1, cutoff)) - 2 * self._best
-        places = [self._place(found) for found in left_out]
-        wider = self._plain.ends(max(float(passing), cutoff))
-        return union(pieces + [own for own in wider if any(holds([own], p) for p in places)])
-
-    def curve(self, places: FloatArray) -> FloatArray:
-        """Of the profile that the last call of `ends` used."""
-        return self._shown.curve(places)
-
-
-def reachable(ratio: Ratio, minima: Sequence[Minimum], cutoff: float) -> bool:
-    """Whether the adjusted profile can rise above ``cutoff``."""
-    return cutoff < dual.adjusted_ceiling(ratio.equations.tally.nobs) - 2 * minima[0].value
-
-
 def surface(
     ratio: Ratio, minima: Sequence[Minimum], target: Target, places: FloatArray
 ) -> FloatArray:
@@ -183,8 +167,8 @@ def _held_minimum(ratio: Ratio, origin: Minimum, target: Target, held: FloatArra
     """One descent, from where a parabola at ``origin`` has its least value with the target held."""
     slopes = target.jacobian(origin.u)
     spread = None if origin.hessian is None else covariance(origin.hessian)
-    pull = slopes.T if spread is None else spread @ slopes.T
-    guess = origin.u + pull @ np.linalg.solve(slopes @ pull, held - target(origin.u))
+    along = slopes.T if spread is None else spread @ slopes.T
+    guess = origin.u + along @ np.linalg.solve(slopes @ along, held - target(origin.u))
     part = Slice(ratio, target, held, origin.u)
     found = descend(part, guess[part.free])
     return math.inf if found is None else found.value

@@ -4,12 +4,22 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from scipy.special import chdtrc
 
 from rootn.estimators.empirical import dual
-from rootn.estimators.empirical.texture import SMOOTH, Texture
+from rootn.estimators.empirical.smoothness import SMOOTH, Smoothness
 from rootn.models.equations import Equations
 from rootn.optimize.criterion import Criterion, Derivatives
 from rootn.runtime.arrays import FloatArray
+
+SIZE = 0.05
+"""The level of the over-identification test."""
+ROOT = 1e-6
+"""Below this, W is zero."""
+
+# How closely rough equations' optima are placed, in standard errors; steps in several parameters
+# leave wide terraces.
+_FINE, _COARSE = 1e-6, 0.02
 
 
 class Ratio(Criterion):
@@ -22,29 +32,45 @@ class Ratio(Criterion):
     resolution = 1e-12
 
     def __init__(
-        self, equations: Equations, rank: int, texture: Texture = SMOOTH, adjusted: bool = False
+        self,
+        equations: Equations,
+        rank: int,
+        smoothness: Smoothness = SMOOTH,
+        adjusted: bool = False,
     ) -> None:
         super().__init__(equations.chart)
-        self.equations, self.rank, self.texture, self.adjusted = equations, rank, texture, adjusted
-        self.smooth = not texture.steps
-        if texture.rough:
+        self.equations, self.rank, self.smoothness, self.adjusted = (
+            equations,
+            rank,
+            smoothness,
+            adjusted,
+        )
+        self.smooth = not smoothness.steps
+        if smoothness.rough:
             # A profile passes more of the many small dips than any search, and may find a deeper.
             self.slack = 2.0
-            coarse = texture.steps and len(self.low) > 1
-            self.precision = (0.02 if coarse else 1e-6) / math.sqrt(equations.tally.nobs)
+            coarse = smoothness.steps and len(self.low) > 1
+            self.precision = (_COARSE if coarse else _FINE) / math.sqrt(equations.sampling.nobs)
 
     @property
     def df(self) -> int:
         """The number of over-identifying equations."""
         return self.rank - len(self.low)
 
+    def pvalue(self, value: float, best: float) -> float:
+        """Of the test that W = ``value`` is the global minimum. With m = q, only a root passes."""
+        if self.df > 0:
+            return float(chdtrc(self.df, 2 * value))
+        # A step function seldom has an exact root, and misses by about what one row can change.
+        return float(value <= (min(best, 1.0) + 0.5 if self.smoothness.steps else ROOT))
+
     def variant(self, equations: Equations | None = None, adjusted: bool = False) -> "Ratio":
-        return Ratio(equations or self.equations, self.rank, self.texture, adjusted)
+        return Ratio(equations or self.equations, self.rank, self.smoothness, adjusted)
 
     def solve(self, g: FloatArray) -> dual.Dual:
-        counts = self.equations.tally.counts
+        counts = self.equations.sampling.counts
         if self.adjusted:
-            g, counts = dual.adjusted(g, counts, self.equations.tally.nobs)
+            g, counts = dual.adjusted(g, counts, self.equations.sampling.nobs)
         solution = dual.solve(g, counts)
         return solution if solution.rank >= self.rank else solution._replace(value=math.inf)
 
@@ -53,25 +79,25 @@ class Ratio(Criterion):
 
     def derivatives(self, u: FloatArray) -> Derivatives:
         """By the envelope theorem, with λ's own response to ``u`` in the Hessian."""
-        tally, g = self.equations.tally, self.equations.values(u)
-        value, _, multiplier, lift, root = self.solve(g)
+        sampling, g = self.equations.sampling, self.equations.values(u)
+        value, _, multiplier, tilts, root = self.solve(g)
         if value == math.inf:
             return value, u, np.eye(len(u))
-        inverse = 1 / (1 + lift)
-        weights = inverse[: tally.size] * tally.row_counts
-        squares = weights * inverse[: tally.size]
+        inverse = 1 / (1 + tilts)
+        weights = inverse[: sampling.size] * sampling.row_counts
+        squares = weights * inverse[: sampling.size]
         if self.adjusted:  # The added row is a combination of the others, and moves with them.
-            blend = -dual.adjustment(tally.nobs) * inverse[-1] * tally.share
+            blend = -dual.adjustment(sampling.nobs) * inverse[-1] * self.equations.share
             weights += blend
-        along, slopes, bends = self.equations.expand(u, g, multiplier, weights)
-        scaled = along * squares
-        cross, hessian = slopes - g @ scaled.T, bends - along @ scaled.T
+        gradients, jacobian, hessian = self.equations.expand(u, g, multiplier, weights)
+        scaled = gradients * squares
+        cross, hessian = jacobian - g @ scaled.T, hessian - gradients @ scaled.T
         if self.adjusted:
-            moved = along @ blend
+            moved = gradients @ blend
             cross -= np.outer(g @ blend, moved)
             hessian -= np.outer(moved, moved)
         cross = root @ cross
-        return value, multiplier @ slopes, hessian + cross.T @ cross
+        return value, multiplier @ jacobian, hessian + cross.T @ cross
 
     def candidates(self, rng: np.random.Generator) -> Sequence[FloatArray]:
         """The chart's origin; `Landscape` is the ratio that looks further."""

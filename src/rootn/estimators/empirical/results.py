@@ -4,8 +4,10 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, fields
 from typing import Any
 
+import numpy as np
+
 from rootn.inference.results import Optimum, TestResult, strict_json
-from rootn.models.equations import Tally
+from rootn.models.sampling import Sampling
 from rootn.runtime.arrays import FloatArray, read_only
 
 
@@ -42,8 +44,9 @@ class RatioTest(_Plain):
 
     multiplier: FloatArray = field(compare=False)
     """λ, one for each equation."""
-    _lift: FloatArray = field(repr=False, compare=False)
-    _tally: Tally = field(repr=False, compare=False)
+    _tilts: FloatArray = field(repr=False, compare=False)
+    _sampling: Sampling = field(repr=False, compare=False)
+    _given: int = field(repr=False, compare=False)
 
     @property
     def probabilities(self) -> FloatArray:
@@ -51,13 +54,16 @@ class RatioTest(_Plain):
 
         With the adjusted calibration they leave out that of the added row.
         """
-        return probabilities(self._lift, self._tally)
+        return probabilities(self._tilts, self._sampling, self._given)
 
     def to_dict(self) -> dict[str, Any]:
         return {**super().to_dict(), "multiplier": strict_json(self.multiplier)}
 
 
-def probabilities(lift: FloatArray, tally: Tally) -> FloatArray:
-    added = len(lift) - tally.size
-    mass = tally.row_counts / (tally.nobs + added) / (1 + lift[: tally.size])
-    return read_only(tally.aligned(mass))
+def probabilities(tilts: FloatArray, sampling: Sampling, given: int) -> FloatArray:
+    """With a zero for each of the ``given`` rows whose count or weight was zero."""
+    added = len(tilts) - sampling.size
+    mass = sampling.row_counts / (sampling.nobs + added) / (1 + tilts[: sampling.size])
+    if sampling.positions is not None and not sampling.dropped:
+        mass = np.asarray(np.bincount(sampling.positions, mass, given), np.float64)
+    return read_only(mass)

@@ -1,5 +1,7 @@
 """The equations of a mean and of a quantile."""
 
+from abc import abstractmethod
+from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Self
@@ -9,8 +11,13 @@ import numpy as np
 from rootn.data.options import check_number
 from rootn.models.chart import Chart, Parameter
 from rootn.models.equations.base import Equations, Expansion
-from rootn.runtime.arrays import FloatArray
+from rootn.models.equations.ranks import Ranks, heavy_tie
+from rootn.models.sampling import Sampling
+from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import EstimationError, InputError
+
+# A range must lie within this factor of 1, and its square within floating point's reach.
+_WIDEST, _WIDEST_SQUARED = 1e300, 1e150
 
 
 @dataclass(frozen=True)
@@ -41,11 +48,17 @@ def quantile(q: float) -> Quantile:
 
 @dataclass(frozen=True, eq=False)
 class _OfColumns(Equations):
-    """One parameter and one equation for each column. The chart is at their means and spreads."""
+    """One parameter and one equation for each column. The chart is at their centres and spreads."""
 
     x: FloatArray
     """Shape (m, n), in any memory order."""
-    names: tuple[str, ...]
+    labels: tuple[str, ...]
+    coordinates: Chart | None = None
+    """None until they are needed, as a single test has no use for them."""
+
+    @property
+    def names(self) -> tuple[str, ...]:
+        return self.labels
 
     @property
     def width(self) -> int:
@@ -53,44 +66,46 @@ class _OfColumns(Equations):
 
     @property
     def chart(self) -> Chart:
-        return self._chart
+        return self.coordinates or self._fitted_chart
 
-    def reweighted(self, counts: FloatArray) -> Self:
-        other = replace(super().reweighted(counts), x=self.x[:, counts > 0])
-        vars(other)["_chart"] = self.chart
-        return other
+    def checked(self, values: object, option: str) -> dict[int, float]:
+        return self._chart_at(np.zeros(self.width), np.ones(self.width)).checked(values, option)
+
+    def take(self, rows: IntArray, sampling: Sampling) -> Self:
+        return replace(self, sampling=sampling, x=self.x[:, rows], coordinates=self.chart)
 
     def detached(self) -> Self:
-        other = self.afresh()
-        vars(other)["_chart"] = self.chart
+        other = copy(self)  # With all that has been worked out.
+        vars(other)["x"] = np.array(self.x, order="C")
         return other
 
-    def afresh(self) -> Self:
-        """With its own copy of the data, and a chart to be fitted to them."""
-        return replace(self, x=np.array(self.x, order="C"))
-
-    def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]:
-        share = self.tally.share
-        origin = self.x @ share
-        return origin, np.abs(self.x - origin[:, None]) @ share
+    @abstractmethod
+    def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]: ...
 
     @cached_property
-    def _chart(self) -> Chart:
-        """Built late, as a single test has no use for it."""
+    def _fitted_chart(self) -> Chart:
+        return self._chart_at(*self._origin_and_unit())
+
+    def _chart_at(self, origin: FloatArray, unit: FloatArray) -> Chart:
+        ends = np.full(self.width, np.inf)
+        return Chart(tuple(map(Parameter, self.names)), origin, np.diag(unit), -ends, ends)
+
+    def _require_spread(self) -> None:
         for name, low, high in zip(self.names, self.x.min(axis=1), self.x.max(axis=1), strict=True):
             if low == high:
                 raise EstimationError(f"The data for {name} have no spread: all are {low:.12g}.")
-            if not 1e-300 < high - low < 1e300:
+            if not 1 / _WIDEST < high - low < _WIDEST:
                 raise InputError(f"The data for {name} are too large or small for floating point.")
-        origin, unit = self._origin_and_unit()
-        ends = np.full(len(origin), np.inf)
-        return Chart(tuple(map(Parameter, self.names)), origin, np.diag(unit), -ends, ends)
 
 
 class Mean(_OfColumns):
     """g = x − θ."""
 
     label = "mean"
+
+    @property
+    def averaged(self) -> FloatArray:
+        return self.x
 
     def values(self, u: FloatArray) -> FloatArray:
         # In two steps, so that a move too small to show in a large θ still counts.
@@ -105,19 +120,30 @@ class Mean(_OfColumns):
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
     ) -> Expansion:
         slopes = -self.chart.basis
-        along = np.broadcast_to((multiplier @ slopes)[:, None], g.shape)
-        return Expansion(along, slopes * weights.sum(), np.zeros_like(slopes))
+        gradients = np.broadcast_to((multiplier @ slopes)[:, None], g.shape)
+        return Expansion(gradients, slopes * weights.sum(), np.zeros_like(slopes))
+
+    def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]:
+        self._require_spread()
+        origin = self.x @ self.share
+        return origin, np.abs(self.x - origin[:, None]) @ self.share
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class SampleQuantile(_OfColumns):
     """g = 1{x ≤ θ} − q."""
 
     q: float
+    alone: bool
+    """Whether no equation joins it. Nothing is then searched for, and the chart starts at zero."""
 
     @property
     def label(self) -> str:
         return f"{self.q:g} quantile"
+
+    @cached_property
+    def ranks(self) -> Ranks:
+        return Ranks.of(self.q, self.x[0], self.sampling.multipliers)
 
     def values(self, u: FloatArray) -> FloatArray:
         return self.at(self.chart.params(u))
@@ -125,40 +151,17 @@ class SampleQuantile(_OfColumns):
     def at(self, theta: FloatArray) -> FloatArray:
         """On a value that many rows share, as many count as below it as the quantile needs."""
         below, tied = self.x <= theta[0], self.x == theta[0]
-        counts = self.tally.row_counts
-        if (ties := float(tied[0] @ counts)) < self.heavy_tie:
+        counts, nobs = self.sampling.row_counts, self.sampling.nobs
+        if (ties := float(tied[0] @ counts)) < heavy_tie(self.q, nobs):
             return np.asarray(below - self.q)
-        surplus = float(below[0] @ counts) - self.q * self.tally.nobs
+        surplus = float(below[0] @ counts) - self.q * nobs
         return np.asarray(below - self.q - tied * min(max(surplus / ties, 0.0), 1.0))
 
-    @property
-    def heavy_tie(self) -> float:
-        """From this many equal values on, the distribution is taken to have an atom there."""
-        return max(3.0, (self.tally.nobs * self.q * (1 - self.q)) ** 0.5)
-
-    @cached_property
-    def steps(self) -> tuple[FloatArray, FloatArray]:
-        """The distinct values in order, and the number of observations at or below each."""
-        if self.tally.counts is None:
-            values = np.sort(self.x[0])
-            last = np.flatnonzero(np.append(values[1:] != values[:-1], True))
-            return values[last], (last + 1).astype(np.float64)
-        values, places = np.unique(self.x[0], return_inverse=True)
-        return values, np.asarray(np.bincount(places, self.tally.counts).cumsum(), np.float64)
-
-    @property
-    def estimate(self) -> float:
-        """The sample quantile; where a whole interval solves the equation, its middle."""
-        values, below = self.steps
-        wanted = self.q * self.tally.nobs
-        ends = np.searchsorted(below, [wanted * (1 - 1e-15), wanted * (1 + 1e-15)])
-        low, high = values[ends.clip(max=len(values) - 1)]
-        return float(low + (high - low) / 2)
-
     def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]:
-        values, below = self.steps
-        low, high = values[np.searchsorted(below, np.array([0.25, 0.75]) * below[-1])]
-        unit = high - low or values[-1] - values[0]
-        if not (values[-1] - values[0]) / unit < 1e150:
+        """Alone, no estimate or limit may differ from an observation by a rounding."""
+        self._require_spread()
+        ranks = self.ranks
+        if not (ranks.values[-1] - ranks.values[0]) / ranks.spread < _WIDEST_SQUARED:
             raise InputError("The data span too many orders of magnitude for floating point.")
-        return np.array([self.estimate]), np.array([unit])
+        origin = 0.0 if self.alone else ranks.estimate
+        return np.array([origin]), np.array([2.0 ** round(np.log2(ranks.spread))])

@@ -1,72 +1,126 @@
-"""The equations that a family or a regression stands for: its score."""
+"""The equations that a family or a regression stands for: the score of its row model."""
 
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Self
 
 import numpy as np
 
 from rootn.models.chart import Chart
+from rootn.models.equations import quasi
 from rootn.models.equations.base import Equations, Expansion
-from rootn.models.law import Law
-from rootn.models.regression import Design
-from rootn.runtime.arrays import FloatArray
+from rootn.models.equations.instruments import Instruments
+from rootn.models.predictors import Predictors
+from rootn.models.row_model import RowModel
+from rootn.models.sampling import Sampling
+from rootn.runtime.arrays import FloatArray, IntArray
+
+# Third derivatives are differences of the second over this step in a row's coordinates.
+_STEP = 1e-6
+# A score fades if, twice as far out in a tail, it has fallen below this share; Cauchy's halves.
+_FADED = 0.6
 
 
 @dataclass(frozen=True, eq=False)
-class _OfLaw(Equations):
-    law: Law
-    x: FloatArray
-    """Standardised, as ``law`` takes them."""
+class _OfModel(Equations):
+    model: RowModel
 
     @property
     def chart(self) -> Chart:
-        return self.law.chart
+        return self.model.chart
 
-    def reweighted(self, counts: FloatArray) -> Self:
-        return replace(super().reweighted(counts), x=self.x[counts > 0])
+    def take(self, rows: IntArray, sampling: Sampling) -> Self:
+        return replace(self, sampling=sampling, model=self.model.take(rows, sampling))
 
 
-class FamilyScore(_OfLaw):
-    """The gradient of the log density."""
+@dataclass(frozen=True, eq=False)
+class Score(_OfModel):
+    """Each predictor, or else each instrument, times the score of its row's coordinate."""
+
+    instrumented: Instruments | None = None
 
     @property
     def label(self) -> str:
-        return f"{self.law.family.name} score"
+        suffix = " score" if self.model.statement is None else ""
+        return self.model.label + (suffix if self.instrumented is None else ", instrumented")
 
     @property
     def width(self) -> int:
-        return len(self.law.free)
+        return self._multiplied.width
+
+    @property
+    def row_model(self) -> RowModel:
+        return self.model
+
+    @property
+    def instruments(self) -> Instruments | None:
+        return self.instrumented
 
     def values(self, u: FloatArray) -> FloatArray:
-        terms = self.law.terms(self.x, u)
-        return np.where(np.isfinite(terms.value), terms.gradient, np.nan)
+        terms = self.model.terms(u)
+        scores = np.where(np.isfinite(terms.value), terms.gradient, np.nan)
+        return self._multiplied.expanded(scores)
 
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
     ) -> Expansion:
-        if self.law.analytic and multiplier.any():  # Differences of formulas give the bends too.
-            return super().expand(u, g, multiplier, weights)
-        hessian = self.law.terms(self.x, u).hessian
-        return Expansion(multiplier @ hessian, hessian @ weights, np.zeros((len(u), len(u))))
+        model, predictors = self.model, self.model.predictors
+        slopes, hessian = model.terms(u).hessian, np.zeros((len(u), len(u)))
+        moves = [move[:, 0] for move in self._multiplied.moves(multiplier[:, None])]
+        by_rows = sum(row * move for row, move in zip(slopes, moves, strict=True))
+        if model.law.analytic and multiplier.any() and not quasi.is_linear(model):
+            w, step = predictors.values(u), _STEP / max(np.abs(move).max() for move in moves)
+            w[: len(moves)] = [
+                own + step * move.squeeze() for own, move in zip(w, moves, strict=False)
+            ]
+            moved = model.observations.terms(model.law, w).hessian
+            hessian = predictors.hessian((moved - slopes) / step, weights)
+        gradients = predictors.expanded(np.asarray(by_rows))
+        return Expansion(gradients, self._jacobian(slopes, weights), hessian)
 
-    def multiplier(self, u: FloatArray, inner: FloatArray) -> FloatArray:
-        return self.chart.jacobian(u) @ inner
+    def take(self, rows: IntArray, sampling: Sampling) -> Self:
+        instruments = self.instrumented and self.instrumented.take(rows)
+        return replace(super().take(rows, sampling), instrumented=instruments)
+
+    def multiplier(self, theta: FloatArray, inner: FloatArray) -> FloatArray:
+        jacobian = self.chart.jacobian(self.chart.locate(theta)) / quasi.score_unit(self.model)
+        if self.instrumented is None:
+            return jacobian @ inner
+        encoder = self.instrumented.main(self.model).encoder
+        basis = encoder.unit * encoder.whitening.basis / quasi.score_unit(self.model)
+        first = len(basis) - (self.width - len(theta))
+        return np.append(
+            basis @ inner[: len(basis)], jacobian[first:, first:] @ inner[len(basis) :]
+        )
 
     def remedy(self) -> "CubeRoot | None":
-        """An equation that does not fade, if the family is symmetric and its score does."""
-        family = self.law.family
-        places = [j for j in self.law.free if family.parameters[j].role == "loc"]
-        if not family.symmetric or not places:
+        """An equation that does not fade, if a sample's family is symmetric and its score does."""
+        law, family = self.model.law, self.model.law.family
+        places = [j for j in law.free if family.parameters[j].role == "loc"]
+        if not (family.symmetric and places and self.model.predictors.constant):
             return None
-        theta = self.law.theta(np.zeros(self.width))
+        theta = law.theta(np.zeros(self.width))
         heights = family.logpdf(theta[places[0]] + np.array([1e3, 2e3, 4e3]), theta)
         near, far = -np.diff(heights) / [1, 2]
-        return CubeRoot(self.tally, self.law, self.x, places[0]) if far < 0.6 * near else None
+        fades = far < _FADED * near
+        return CubeRoot(self.sampling, self.given, self.model, places[0]) if fades else None
+
+    @property
+    def _multiplied(self) -> Predictors:
+        return self.model.predictors if self.instrumented is None else self.instrumented.predictors
+
+    def _jacobian(self, slopes: FloatArray, weights: FloatArray) -> FloatArray:
+        predictors = self.model.predictors
+        if self.instrumented is None:
+            return predictors.hessian(slopes, weights)
+        jacobian, weighted = np.empty((self.width, predictors.width)), slopes * weights
+        for k, (linear, block) in enumerate(zip(predictors.linear, predictors.blocks, strict=True)):
+            rows = self._multiplied.expanded(weighted[:, k])
+            jacobian[:, block] = rows.sum(axis=1)[:, None] if linear is None else rows @ linear.x
+        return jacobian
 
 
 @dataclass(frozen=True, eq=False)
-class CubeRoot(_OfLaw):
+class CubeRoot(_OfModel):
     """g = (x − loc)^(1/3), whose mean is zero under symmetry (Liang and Chen)."""
 
     place: int
@@ -76,70 +130,9 @@ class CubeRoot(_OfLaw):
     width = 1
 
     def values(self, u: FloatArray) -> FloatArray:
-        return np.asarray(np.cbrt(self.x - self.law.theta(u)[self.place])[None])
-
-    def multiplier(self, u: FloatArray, inner: FloatArray) -> FloatArray:
-        return np.asarray(inner / np.cbrt(self.law.units.spread))
-
-
-@dataclass(frozen=True, eq=False)
-class RegressionScore(Equations):
-    """Each instrument, or else each predictor, times the score of the linear predictor."""
-
-    design: Design
-
-    @property
-    def chart(self) -> Chart:
-        return self.design.chart
-
-    @property
-    def label(self) -> str:
-        return self.design.label + ("" if self.design.instruments is None else ", instrumented")
-
-    @property
-    def width(self) -> int:
-        return len(self.z)
-
-    @cached_property
-    def z(self) -> FloatArray:
-        """The whitened instruments, (m, n)."""
-        design = self.design
-        return np.ascontiguousarray(
-            (design.x if design.instruments is None else design.instruments).T
+        return np.asarray(
+            np.cbrt(self.model.observations.x - self.model.theta(u)[self.place])[None]
         )
 
-    def values(self, u: FloatArray) -> FloatArray:
-        return self.z * self.residuals(self.design.eta(u))[0]
-
-    def residuals(self, eta: FloatArray) -> tuple[FloatArray, FloatArray | float]:
-        """The score of η and its slope."""
-        design = self.design
-        if not design.response.discrete:
-            return design.y - eta, -1.0
-        _, scores, bends = design.response.formulas(design.y, eta, design.extra(eta))
-        return scores[0], bends[0]
-
-    def expand(
-        self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
-    ) -> Expansion:
-        x, eta, pull = self.design.x, self.design.eta(u), multiplier @ self.z
-        slope, bends = self.residuals(eta)[1], np.zeros((len(u), len(u)))
-        if self.design.response.discrete and multiplier.any():
-            bend = (self.residuals(eta + 1e-6)[1] - slope) / 1e-6
-            bends = (x.T * (weights * pull * bend)) @ x
-        along = np.multiply(x.T, pull * slope, order="C")
-        return Expansion(along, (self.z * (weights * slope)) @ x, bends)
-
-    def reweighted(self, counts: FloatArray) -> Self:
-        return replace(super().reweighted(counts), design=self.design.reweighted(counts))
-
-    def multiplier(self, u: FloatArray, inner: FloatArray) -> FloatArray:
-        basis = self.design.instrument_basis
-        basis = self.design.predictors.whitening.basis if basis is None else basis
-        return basis @ inner / self.design.units.spread
-
-    def facts(self) -> list[tuple[str, object]]:
-        design = self.design
-        if design.response.name != "nbinom" or "n" in self.chart.held:
-            return super().facts()
-        return [*super().facts(), ("Dispersion n, for the weights only", design.held_dispersion)]
+    def multiplier(self, theta: FloatArray, inner: FloatArray) -> FloatArray:
+        return np.asarray(inner / np.cbrt(self.model.law.units.spread))

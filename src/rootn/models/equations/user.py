@@ -18,6 +18,9 @@ from rootn.runtime.errors import InputError
 
 Function = Callable[[Any, FloatArray], Any]
 
+# Differences may miss a derivative by these shares of an equation's steepest slope and its size.
+_OF_SLOPE, _OF_SIZE = 0.02, 1e-3
+
 
 class Boxed(Parameter):
     """A parameter that is searched on its own scale, between walls that it may touch."""
@@ -69,6 +72,8 @@ class UserEquations(Equations):
     template: FloatArray | None = None
     """All of theta, with NaN for the free parameters; None if all are free."""
 
+    has_natural_chart = False
+
     @property
     def chart(self) -> Chart:
         return self.coordinates
@@ -95,8 +100,11 @@ class UserEquations(Equations):
                 f"{self.name} returned the shape {g.shape} at theta = {theta.tolist()}, but "
                 f"{self.shape} at the start. Its shape must not depend on theta."
             )
-        g = g.reshape(len(g), -1)
-        return np.array((g if self.tally.rows is None else g[self.tally.rows]).T, order="C")
+        return np.array(self._chosen(g.reshape(len(g), -1)).T, order="C")
+
+    def checked(self, values: object, option: str) -> dict[int, float]:
+        """They were checked when the chart was put there."""
+        return dict(enumerate(self.chart.origin.tolist()))
 
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
@@ -109,13 +117,12 @@ class UserEquations(Equations):
         return super().expand(u, g, multiplier, weights)
 
     def check_jacobian(self, u: FloatArray) -> None:
-        """Refuse a Jacobian that differences contradict: the standard errors would rest on it."""
         if self.jacobian is None:
             return
-        g, share = self.values(u), self.tally.share
-        given = self.expand(u, g, np.zeros(len(g)), share).slopes
-        found = super().expand(u, g, np.zeros(len(g)), share).slopes
-        scale = 0.02 * np.abs(found).max(axis=1) + 1e-3 * np.abs(g) @ share
+        g, share = self.values(u), self.share
+        given = self.expand(u, g, np.zeros(len(g)), share).jacobian
+        found = super().expand(u, g, np.zeros(len(g)), share).jacobian
+        scale = _OF_SLOPE * np.abs(found).max(axis=1) + _OF_SIZE * np.abs(g) @ share
         for k, j in np.argwhere(np.abs(given - found) > scale[:, None]):
             ours, theirs = np.array([found[k, j], given[k, j]]) / self.chart.basis[j, j]
             raise InputError(
@@ -127,16 +134,17 @@ class UserEquations(Equations):
         """The user's Jacobian in the chart's coordinates, (n, m, q)."""
         assert self.jacobian is not None
         theta = self._whole(self.chart.params(u))
-        wanted = (self.tally.total, self.width, len(theta))
+        wanted = (self.given, self.width, len(theta))
         each = call(self.jacobian, "jacobian", self.data, theta)
         if [size for size in each.shape if size > 1] != [size for size in wanted if size > 1]:
             raise InputError(
                 f"jacobian must return the shape (rows, equations, parameters), here {wanted}, "
                 f"not {each.shape}."
             )
-        each = each.reshape(wanted)[:, :, self._free]
-        each = each if self.tally.rows is None else each[self.tally.rows]
-        return np.asarray(each * self.chart.basis.diagonal())
+        return self._chosen(each.reshape(wanted)[:, :, self._free]) * self.chart.basis.diagonal()
+
+    def _chosen(self, rows: FloatArray) -> FloatArray:
+        return rows if self.sampling.positions is None else rows[self.sampling.positions]
 
     def hints(self, rng: np.random.Generator) -> FloatArray:
         """Zero, and mixtures of zero, the start and the data's own centres and spreads."""

@@ -9,58 +9,68 @@ from matplotlib.patches import Ellipse, Patch
 from matplotlib.transforms import Affine2D
 from scipy.special import chdtri
 
-from rootn.data.options import check_choice, check_level
+from rootn.data.options import check_level
 from rootn.estimators.empirical.fit import EmpiricalFit
+from rootn.estimators.empirical.methods.ratios import PlainRatio
 from rootn.estimators.empirical.profiles import surface
 from rootn.optimize.targets import Parameters
-from rootn.report.plots.canvas import BLUE, GREY, VERMILION, label, panels
+from rootn.report.plots.canvas import BLUE, GREY, VERMILION, draw_kind, label, panels
 from rootn.report.plots.profiles import draw_profiles
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError, InputError
 
-_CELLS = 33
+_CELLS, _MOST_SHOWN = 33, 12
 
 
-def draw(
+def draw(fit: EmpiricalFit, ax: Any = None, *, kind: str = "profile", **options: Any) -> Any:
+    return draw_kind({"profile": _draw_profiles, "region": _draw_region}, fit, ax, kind, options)
+
+
+def _ratio_method(fit: EmpiricalFit, name: str | None) -> PlainRatio:
+    """The method of that name; by default, the first that rests on the ratio."""
+    for each in fit.interval_methods if name is None else [name]:
+        if isinstance(method := fit.method_for(each), PlainRatio):
+            return method
+    raise InputError(f'The plot shows the likelihood ratio, so method="{name}" has none.')
+
+
+def _draw_profiles(
     fit: EmpiricalFit,
-    ax: Any = None,
+    ax: Any,
     *,
-    kind: str = "profile",
     names: Sequence[str] | None = None,
     level: float = 0.95,
     method: str | None = None,
 ) -> Any:
-    check_choice(kind, "kind", ("profile", "region"))
-    level = check_level(level)
-    if method == "wald":
-        raise InputError('The plot shows the likelihood ratio, so method="wald" has none.')
-    if kind == "profile":
-        shown = fit.names[:12] if names is None else names
-        return draw_profiles(
-            fit, ax, names=shown, level=level, method=fit._method(method), every_optimum=True
-        )
-    pair = fit.names if names is None else [names] if isinstance(names, str) else list(names)
-    if len(pair) != 2 or pair[0] == pair[1]:
-        raise InputError("A region is of two parameters: choose them with names=.")
-    return _draw_region(fit, panels(ax, size=(5.6, 4.6))[0, 0], pair, level, fit._method(method))
+    shown, chosen = fit.names[:_MOST_SHOWN] if names is None else names, _ratio_method(fit, method)
+    return draw_profiles(fit, ax, names=shown, level=level, method=chosen, every_optimum=True)
 
 
 def _draw_region(
-    fit: EmpiricalFit, axes: Any, pair: Sequence[str], level: float, method: str
+    fit: EmpiricalFit,
+    ax: Any,
+    *,
+    names: Sequence[str] | None = None,
+    level: float = 0.95,
+    method: str | None = None,
 ) -> Any:
-    chart = fit._criterion.chart
+    pair = fit.names if names is None else [names] if isinstance(names, str) else list(names)
+    if len(pair) != 2 or pair[0] == pair[1]:
+        raise InputError("A region is of two parameters: choose them with names=.")
+    level, chosen, chart = check_level(level), _ratio_method(fit, method), fit.solution.chart
     indices = [chart.index(name) for name in pair]
     target, each = Parameters(chart, indices), [Parameters(chart, [index]) for index in indices]
-    cutoff = fit._cutoff(target, level, method)
-    extents = [fit._profile(own, method).ends(cutoff) for own in each]
+    cutoff = chosen.cutoff(target, level)
+    extents = [chosen.profile(own).ends(cutoff) for own in each]
     box = np.array([(pieces[0][0], pieces[-1][1]) for pieces in extents])
     if not np.isfinite(box).all():
         raise EstimationError("The region is unbounded; the profiles show in which parameter.")
     across, up = _lattice(fit, target, box)
-    heights = surface(*fit._tested_by(method, 2), target, np.stack([across, up], axis=-1))
+    heights = surface(*chosen.tested(2), target, np.stack([across, up], axis=-1))
     # On the scale of its root the statistic is nearly a cone, which a contour interpolates well.
     heights = np.sqrt(heights / cutoff).clip(max=3)
     x, y = (np.vectorize(own.reported)(grid) for own, grid in zip(each, (across, up), strict=True))
+    axes = panels(ax, size=(5.6, 4.6))[0, 0]
     axes.contourf(x, y, heights, [-1, 1], colors=[BLUE], alpha=0.15)
     axes.contour(x, y, heights, [1], colors=[BLUE], linewidths=1.5)
     highest = fit.overid.statistic + cutoff
@@ -94,8 +104,8 @@ def _lattice(
     (left, right), (bottom, top) = _padded(box[0], 0.04), _padded(box[1], 0.04)
     across = np.tile(left + (right - left) * steps, (_CELLS, 1))
     low, high = np.full(_CELLS, bottom), np.full(_CELLS, top)
-    slopes, centre = target.jacobian(fit._u), target(fit._u)
-    spread = slopes @ fit._covariance @ slopes.T
+    slopes, centre = target.jacobian(fit.solution.u), target(fit.solution.u)
+    spread = slopes @ fit.solution.covariance @ slopes.T
     if len(fit.optima) == 1 and np.isfinite(spread).all() and spread.diagonal().all():
         slope = spread[0, 1] / spread[0, 0]
         line = centre[1] + slope * (across[0] - centre[0])

@@ -42,7 +42,7 @@ class Scout:
 
     def __init__(self, equations: Equations, advance: Advance = lambda amount: None) -> None:
         self._advance = advance
-        self._equations, self._share = equations, equations.tally.share
+        self._equations, self._share = equations, equations.share
         self._low, self._high = equations.chart.low, equations.chart.high
         self._plausible = float(chdtri(equations.width, 0.01)) / 2
 
@@ -64,12 +64,12 @@ class Scout:
                 self.approach(found[0]._replace(u=self._images(found[0].u)[0]), found), found
             )
             return found
-        for turn in range(_ROUNDS * effort):
+        for lap in range(_ROUNDS * effort):
             best = found[0]
             lost = best.score > self._plausible
-            for centre in [best, origins[turn % len(origins)]] if lost else [best]:
+            for centre in [best, origins[lap % len(origins)]] if lost else [best]:
                 self._around(centre, rng, found)
-            if turn + 1 >= effort and best.score - 1 < found[0].score < self._plausible:
+            if lap + 1 >= effort and best.score - 1 < found[0].score < self._plausible:
                 break
         return found
 
@@ -83,15 +83,15 @@ class Scout:
         That statistic alone would mislead: it is small wherever one row dwarfs the others.
         """
         self._advance(1)
-        g, tally = self._equations.values(u), self._equations.tally
-        solution = solve(g, tally.counts)
+        g, sampling = self._equations.values(u), self._equations.sampling
+        solution = solve(g, sampling.counts)
         lost = len(g) - solution.rank
         if solution.value < math.inf:
-            return solution.value + _PENALTY * tally.nobs * lost
-        if (turn := whitening(g, self._share)) is None:
+            return solution.value + _PENALTY * sampling.nobs * lost
+        if (transform := whitening(g, self._share)) is None:
             return math.inf
-        white = turn @ (g @ self._share)
-        return _PENALTY * tally.nobs * (1 + lost + float(white @ white))
+        white = transform @ (g @ self._share)
+        return _PENALTY * sampling.nobs * (1 + lost + float(white @ white))
 
     def strides(self, u: FloatArray) -> FloatArray:
         g = self._equations.values(u)
@@ -111,12 +111,15 @@ class Scout:
         for _ in range(_ITERATIONS):
             self._advance(1)
             size = np.abs(g) @ self._share + 1e-300
-            turn = whitening(g, self._share) if optimal else np.diag(1 / size)
+            transform = whitening(g, self._share) if optimal else np.diag(1 / size)
             slopes, changes = self._secants(u, g, strides, size, share)
-            if turn is None or not np.isfinite(turn @ slopes).all():
+            if transform is None or not np.isfinite(transform @ slopes).all():
                 break
-            step = -np.linalg.lstsq(turn @ slopes, turn @ (g @ share), rcond=1e-12)[0] * strides
-            moved = self._line_search(u, step, g, turn, share)
+            step = (
+                -np.linalg.lstsq(transform @ slopes, transform @ (g @ share), rcond=1e-12)[0]
+                * strides
+            )
+            moved = self._line_search(u, step, g, transform, share)
             length = 0.0 if moved is None else float(np.abs((moved[0] - u) / strides).max())
             u, g = moved or (u, g)
             factors = np.where(np.isfinite(changes), STRIDE / changes, 0.25).clip(0.1, 4)
@@ -229,10 +232,15 @@ class Scout:
         return slopes, changes
 
     def _line_search(
-        self, u: FloatArray, step: FloatArray, g: FloatArray, turn: FloatArray, share: FloatArray
+        self,
+        u: FloatArray,
+        step: FloatArray,
+        g: FloatArray,
+        transform: FloatArray,
+        share: FloatArray,
     ) -> tuple[FloatArray, FloatArray] | None:
         def misfit(values: FloatArray) -> float:
-            white = turn @ (values @ share)
+            white = transform @ (values @ share)
             return float(white @ white)
 
         first = least = misfit(g)

@@ -1,20 +1,21 @@
 """From equations to the minima of W: directly where there is only one, otherwise by a search."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 import numpy as np
-from scipy.special import chdtrc
 
-from rootn.estimators.empirical import roots
 from rootn.estimators.empirical.dual import whitening
-from rootn.estimators.empirical.landscape import Landscape
-from rootn.estimators.empirical.ratio import Ratio
-from rootn.estimators.empirical.scout import STRIDE, Anchor, Scout
-from rootn.estimators.empirical.texture import SMOOTH, examine, information, whitened_slopes
+from rootn.estimators.empirical.ratio import ROOT, SIZE, Ratio
+from rootn.estimators.empirical.search import roots
+from rootn.estimators.empirical.search.landscape import Landscape
+from rootn.estimators.empirical.search.scout import STRIDE, Anchor, Scout
+from rootn.estimators.empirical.smoothness import SMOOTH, examine, information, whitened_slopes
 from rootn.inference.bootstrap import subsample
-from rootn.models.equations import Equations, FamilyScore, RegressionScore, UserEquations
+from rootn.models.equations import Equations
+from rootn.models.equations.quasi import is_linear
+from rootn.models.row_model import RowModel
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.curvature import covariance, unidentified
 from rootn.optimize.edges import require_converged
@@ -22,11 +23,6 @@ from rootn.optimize.search import search, search_from
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.progress import progress
-
-SIZE = 0.05
-"""The level of the over-identification test."""
-ROOT = 1e-6
-"""Below this, W is zero."""
 
 _MOST_OPTIMA = 40
 # With a first-stage F this high, a linear model's W has one minimum that the test could pass.
@@ -41,74 +37,50 @@ _NO_HULL = (
 Located = tuple[Ratio, list[Minimum]]
 
 
-def locate(equations: Equations, start: object, local: bool, rng: np.random.Generator) -> Located:
+def locate(
+    equations: Equations, start: Mapping[int, float], local: bool, rng: np.random.Generator
+) -> Located:
     """The ratio on its final chart, and its separated minima, best first."""
-    size, model = len(equations.chart.low), equations.parts[0]
-    if equations.width < size:
-        noun = "instruments" if isinstance(model, RegressionScore) else "equations"
+    chart, model = equations.chart, equations.row_model
+    if equations.width < len(chart.low):
         raise InputError(
-            f"There are fewer {noun} than parameters (m = {equations.width}, q = {size}), so the "
-            "parameters are not identified."
+            f"There are fewer equations than parameters (m = {equations.width}, q = "
+            f"{len(chart.low)}), so the parameters are not identified."
         )
-    starts = _natural_starts(model, rng)
-    if start is not None:
-        starts.insert(0 if local else len(starts), equations.chart.start(start, starts[0]))
-    if model is equations and (direct := _direct(equations, starts, start is not None, local)):
-        return direct
+    starts = [np.zeros(len(chart.low))]
+    if model is not None:
+        starts = roots.of_score(equations.parts[0], model, rng)
+        if not (start and local) and (direct := _direct(equations, model, starts, local)):
+            return direct
+    if start and equations.parts[0].has_natural_chart:
+        named = {chart.names[index]: value for index, value in start.items()}
+        starts.insert(0 if local else len(starts), chart.start(named, starts[0]))
     if local:
         return _nearest(equations, starts[0])
-    wish = equations.chart.params(starts[-1])
+    wish = chart.params(starts[-1])
     ratio, minima = _everywhere(equations, starts, rng, 1)
-    if not minima or pvalue(ratio, minima[0].value, minima[0].value) < SIZE:
-        chart = ratio.chart
+    if not minima or ratio.pvalue(minima[0].value, minima[0].value) < SIZE:
         again = [found.u for found in minima[:3]]
-        again += [chart.locate(equations.chart.params(u)) for u in starts]
+        again += [ratio.chart.locate(chart.params(u)) for u in starts]
         ratio, minima = _everywhere(ratio.equations, again, rng, 3, [f.u for f in minima])
     ratio, minima = _settled(ratio, minima)
     return ratio, _ranked_roots(ratio, minima, wish) if ratio.df == 0 else minima
 
 
-def pvalue(ratio: Ratio, value: float, best: float) -> float:
-    """Of the test that W = ``value`` is the global minimum. With m = q, only a root passes."""
-    if ratio.df > 0:
-        return float(chdtrc(ratio.df, 2 * value))
-    # A step function seldom has an exact root, and misses by about what one row can change.
-    return float(value <= (min(best, 1.0) + 0.5 if ratio.texture.steps else ROOT))
-
-
-def _natural_starts(model: Equations, rng: np.random.Generator) -> list[FloatArray]:
-    origin = np.zeros(len(model.chart.low))
-    if isinstance(model, RegressionScore):
-        return [roots.coefficients(model)]
-    if not isinstance(model, FamilyScore):
-        return [origin]
-    if not (peaks := roots.likelihood_peaks(model, rng)):
-        raise EstimationError(
-            f"The {model.label} has no root: the likelihood is highest on a boundary, where an end "
-            "of the support meets the data, or at a kink. Use mle, or hold a parameter with fixed=."
-        )
-    return peaks
-
-
 def _direct(
-    equations: Equations, starts: Sequence[FloatArray], started: bool, local: bool
+    equations: Equations, model: RowModel, peaks: Sequence[FloatArray], local: bool
 ) -> Located | None:
-    if isinstance(equations, FamilyScore) and not (started and local):
-        peaks = starts[: 1 if local else len(starts) - started]
-        texture = SMOOTH if equations.law.analytic else examine(equations, peaks[0])
-        return _of_roots(Ratio(equations, _rank(equations, peaks[0]), texture), peaks)
-    if not isinstance(equations, RegressionScore):
+    """The minima of a score, where its ``peaks`` show them all."""
+    instruments = equations.instruments
+    if len(equations.parts) > 1 or not (instruments is None or is_linear(model)):
         return None
-    design, size = equations.design, len(starts[0])
-    if design.instruments is not None and design.response.discrete:
-        return None
-    strong = design.instruments is None or roots.instrument_strength(equations) > _STRONG
-    root = starts[-1 if started and local else 0]
-    ratio = Ratio(equations, _rank(equations, root))
-    if equations.width == size:
-        return _of_roots(ratio, [root])
-    minima = search_from(ratio, [root]) if strong and not (started and local) else []
-    if minima and minima[0].converged and pvalue(ratio, minima[0].value, 0) >= SIZE:
+    strong = instruments is None or instruments.first_stage(model) > _STRONG
+    smoothness = SMOOTH if model.law.analytic else examine(equations, peaks[0])
+    ratio = Ratio(equations, _rank(equations, peaks[0]), smoothness)
+    if equations.width == len(peaks[0]):
+        return _of_roots(ratio, peaks[:1] if local else peaks)
+    minima = search_from(ratio, peaks) if strong else []
+    if minima and minima[0].converged and ratio.pvalue(minima[0].value, 0) >= SIZE:
         return ratio, minima
     return None
 
@@ -116,7 +88,7 @@ def _direct(
 def _of_roots(ratio: Ratio, points: Sequence[FloatArray]) -> Located:
     equations, inside = ratio.equations, np.zeros(len(ratio.low), dtype=np.int64)
     return ratio, [
-        Minimum(u, 0.0, inside, information(equations, u, ratio.texture)) for u in points
+        Minimum(u, 0.0, inside, information(equations, u, ratio.smoothness)) for u in points
     ]
 
 
@@ -137,7 +109,7 @@ def _everywhere(
     known: Sequence[FloatArray] = (),
 ) -> Located:
     with progress(None, "Searching") as advance:
-        counts = subsample(equations.tally.row_counts, rng)
+        counts = subsample(equations.sampling.row_counts, rng)
         scout = Scout(equations if counts is None else equations.reweighted(counts), advance)
         anchors = scout.explore(starts, rng, effort)
         if counts is not None:  # Rare rows may matter, and the subsample have none.
@@ -148,7 +120,9 @@ def _everywhere(
             equations, anchor, [*(found.u for found in anchors), *starts, *known]
         )
         count = len(points) - len(known)
-        landscape = Landscape(ratio.equations, ratio.rank, ratio.texture, points[:count], advance)
+        landscape = Landscape(
+            ratio.equations, ratio.rank, ratio.smoothness, points[:count], advance
+        )
         minima = search(landscape, rng, points[count:])
     if not minima:  # The adjusted ratio is finite everywhere, and may lead inside the hull.
         inward = search_from(ratio.variant(adjusted=True), points[:3])
@@ -168,12 +142,12 @@ def _centred(
 
 
 def _rank(equations: Equations, u: FloatArray) -> int:
-    turn = whitening(equations.values(u), equations.tally.share)
-    rank = equations.width if turn is None else len(turn)
+    transform = whitening(equations.values(u), equations.share)
+    rank = equations.width if transform is None else len(transform)
     if rank < len(u):
         hint = (
             "A coefficient rests on rows that it fits exactly, such as a level seen once."
-            if isinstance(equations, RegressionScore)
+            if equations.row_model and equations.row_model.statement
             else "Some repeat others, or are zero in every row."
         )
         raise EstimationError(
@@ -188,24 +162,24 @@ def _settled(ratio: Ratio, minima: list[Minimum]) -> Located:
     if not minima:
         raise EstimationError(_NO_HULL)
     best, equations = minima[0], ratio.equations
-    if not ratio.texture.rough:
+    if not ratio.smoothness.rough:
         _require_identified(ratio, best.u)
-    if np.abs(best.u).max() > 3 and isinstance(equations.parts[0], UserEquations):
+    if np.abs(best.u).max() > 3 and not equations.parts[0].has_natural_chart:
         anchor = Scout(equations).anchor(best.u)
         ratio, points = _centred(equations, anchor, [found.u for found in minima])
         if not (minima := search_from(ratio, points)):
             raise EstimationError(_NO_HULL)
         best = minima[0]
-    if not ratio.texture.rough:
+    if not ratio.smoothness.rough:
         require_converged(ratio.chart, best, "the empirical likelihood was still rising")
     kept = [best, *(found for found in minima[1:] if found.converged)]
-    return ratio, (_thinned(ratio, kept) if ratio.texture.rough else kept)[:_MOST_OPTIMA]
+    return ratio, (_thinned(ratio, kept) if ratio.smoothness.rough else kept)[:_MOST_OPTIMA]
 
 
 def _require_identified(ratio: Ratio, u: FloatArray) -> None:
     """Refuse equations whose mean is flat along some direction, at ``u`` and beside it."""
     for point in (u, (u + 0.1 / np.arange(1, len(u) + 1)).clip(ratio.low, ratio.high)):
-        curvature = information(ratio.equations, point, ratio.texture)
+        curvature = information(ratio.equations, point, ratio.smoothness)
         if covariance(curvature, flat=ratio.resolution) is not None:
             return
     raise EstimationError(
@@ -217,8 +191,8 @@ def _require_identified(ratio: Ratio, u: FloatArray) -> None:
 
 def _thinned(ratio: Ratio, minima: list[Minimum]) -> list[Minimum]:
     """Of the many dips of rough equations, the deepest in each neighbourhood."""
-    curvature = np.nan_to_num(information(ratio.equations, minima[0].u, ratio.texture))
-    radius = 2.0 * math.sqrt(len(curvature)) if ratio.texture.steps else 0.5
+    curvature = np.nan_to_num(information(ratio.equations, minima[0].u, ratio.smoothness))
+    radius = 2.0 * math.sqrt(len(curvature)) if ratio.smoothness.steps else 0.5
     kept: list[Minimum] = []
     for found in minima:
         gaps = [found.u - other.u for other in kept]
@@ -233,16 +207,16 @@ def _ranked_roots(ratio: Ratio, minima: list[Minimum], wish: FloatArray) -> list
     A root made by a few outlying rows has a small slope, as the rest do not respond to it.
     """
     found = [minimum for minimum in minima if minimum.value <= ROOT]
-    if len(found) < 2 or ratio.texture.steps:
+    if len(found) < 2 or ratio.smoothness.steps:
         return minima
-    start, nobs = ratio.chart.locate(wish), ratio.equations.tally.nobs
+    start, nobs = ratio.chart.locate(wish), ratio.equations.sampling.nobs
 
     def preference(root: Minimum) -> tuple[float, ...]:
-        turn, white = whitened_slopes(ratio.equations, root.u, ratio.texture)
+        transform, white = whitened_slopes(ratio.equations, root.u, ratio.smoothness)
         distance = nobs * float(np.sum((white @ (start - root.u)) ** 2))
-        if turn.shape[0] != len(root.u):
+        if transform.shape[0] != len(root.u):
             return math.inf, math.inf
-        steepness = np.linalg.slogdet(white)[1] - np.linalg.slogdet(turn @ turn.T)[1] / 2
+        steepness = np.linalg.slogdet(white)[1] - np.linalg.slogdet(transform @ transform.T)[1] / 2
         return min(distance, 4.0), -round(float(steepness), 3), distance
 
     return sorted(found, key=preference) + minima[len(found) :]

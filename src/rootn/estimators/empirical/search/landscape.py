@@ -11,8 +11,8 @@ from numpy.typing import NDArray
 
 from rootn.estimators.empirical.dual import Dual
 from rootn.estimators.empirical.ratio import Ratio
-from rootn.estimators.empirical.scout import Advance, Scout
-from rootn.estimators.empirical.texture import Texture, information
+from rootn.estimators.empirical.search.scout import Advance, Scout
+from rootn.estimators.empirical.smoothness import Smoothness, information
 from rootn.inference.bootstrap import subsample
 from rootn.models.equations import Equations
 from rootn.optimize.criterion import Minimum
@@ -34,11 +34,11 @@ class Landscape(Ratio):
         self,
         equations: Equations,
         rank: int,
-        texture: Texture,
+        smoothness: Smoothness,
         anchors: FloatArray,
         advance: Advance,
     ) -> None:
-        super().__init__(equations, rank, texture)
+        super().__init__(equations, rank, smoothness)
         self._anchors, self._advance = anchors, advance
         self._scanned_widely = False
 
@@ -47,11 +47,15 @@ class Landscape(Ratio):
         return super().solve(g)
 
     def surrogate(self, rng: np.random.Generator) -> "Landscape | None":
-        counts = subsample(self.equations.tally.row_counts, rng)
+        counts = subsample(self.equations.sampling.row_counts, rng)
         if counts is None:
             return None
         return Landscape(
-            self.equations.reweighted(counts), self.rank, self.texture, self._anchors, self._advance
+            self.equations.reweighted(counts),
+            self.rank,
+            self.smoothness,
+            self._anchors,
+            self._advance,
         )
 
     def candidates(self, rng: np.random.Generator) -> Sequence[FloatArray]:
@@ -63,11 +67,11 @@ class Landscape(Ratio):
         self, minima: Sequence[Minimum], rng: np.random.Generator
     ) -> Sequence[FloatArray]:
         """Rough equations have many small dips: scan for a deeper one near the best few."""
-        if not self.texture.rough:
+        if not self.smoothness.rough:
             return ()
         best, pools = minima[0], list[FloatArray]()
-        spread = covariance(information(self.equations, best.u, self.texture))
-        spread = np.eye(len(best.u)) / self.equations.tally.nobs if spread is None else spread
+        spread = covariance(information(self.equations, best.u, self.smoothness))
+        spread = np.eye(len(best.u)) / self.equations.sampling.nobs if spread is None else spread
         errors = np.sqrt(spread.diagonal())
         centres = [best]
         for other in minima[1:4]:
@@ -84,7 +88,7 @@ class Landscape(Ratio):
                 dips[30] = False
                 dips &= values < best.value + (2 if width > 1 else 0.1)
                 pools += self._lowest(line[dips], values[dips], 4 if len(errors) == 1 else 2, 2.0)
-        if self.texture.steps and len(errors) > 1:
+        if self.smoothness.steps and len(errors) > 1:
             moves = rng.multivariate_normal(0 * errors, spread, 64, check_valid="ignore")
             pools.append((best.u + 0.5 * moves).clip(self.low, self.high))
         return pools
@@ -132,7 +136,7 @@ class _Line:
         self._ratio, self._seen = ratio, dict[float, _Sight]()
 
     def look(self, place: float) -> _Sight:
-        ratio, share = self._ratio, self._ratio.equations.tally.share
+        ratio, share = self._ratio, self._ratio.equations.share
         place = min(max(place, float(ratio.low[0])), float(ratio.high[0]))
         if place not in self._seen:
             g = ratio.equations.values(np.array([place]))
@@ -151,7 +155,7 @@ class _Line:
 
         Where the equations fade, a single row can outweigh the rest and make a dip.
         """
-        least = 1 if self._fades() else max(1, self._ratio.equations.tally.size // 10)
+        least = 1 if self._fades() else max(1, self._ratio.equations.sampling.size // 10)
         places = sorted(self._seen)
         gaps = [(low - high, low, high) for low, high in pairwise(places)]
         heapq.heapify(gaps)

@@ -24,7 +24,7 @@ _ROUGH = 1e-2
 
 
 @dataclass(frozen=True)
-class Texture:
+class Smoothness:
     rough: tuple[int, ...] = ()
     """The equations with jumps or unbounded slopes."""
     steps: bool = False
@@ -33,13 +33,13 @@ class Texture:
     """Whether many rows jump together, so that the expectation has no slope either."""
 
 
-SMOOTH = Texture()
+SMOOTH = Smoothness()
 
 
-def examine(equations: Equations, u: FloatArray) -> Texture:
+def examine(equations: Equations, u: FloatArray) -> Smoothness:
     """Close in on the sharpest bend along a line through ``u``, and see if it flattens."""
-    # Of a few rows, none may turn sharply nearby, so longer lines are tried too.
-    for reach in (4, 12, 48)[: 3 if equations.tally.size < _FEW else 1]:
+    # Of a few rows, none may change sharply nearby, so longer lines are tried too.
+    for reach in (4, 12, 48)[: 3 if equations.sampling.size < _FEW else 1]:
         if (everything := _sharpest_bend(equations, u, slice(None), reach)).rough:
             break
     if not everything.rough or equations.width == 1:
@@ -47,41 +47,41 @@ def examine(equations: Equations, u: FloatArray) -> Texture:
     each = [_sharpest_bend(equations, u, slice(k, k + 1), reach) for k in range(equations.width)]
     rough = tuple(k for k, own in enumerate(each) if own.rough) or tuple(range(equations.width))
     found = [everything, *each]
-    return Texture(rough, any(own.steps for own in found), any(own.atoms for own in found))
+    return Smoothness(rough, any(own.steps for own in found), any(own.atoms for own in found))
 
 
 def whitened_slopes(
-    equations: Equations, u: FloatArray, texture: Texture
+    equations: Equations, u: FloatArray, smoothness: Smoothness
 ) -> tuple[FloatArray, FloatArray]:
     """T, which whitens the equations, and TD for their mean Jacobian D. NaN where there is none.
 
     The information is n(TD)ᵀ(TD), which is nDᵀS⁻¹D.
     """
-    g, tally, size = equations.values(u), equations.tally, len(u)
-    turn = whitening(g, tally.share)
-    if turn is None:
+    g, sampling, size = equations.values(u), equations.sampling, len(u)
+    transform = whitening(g, equations.share)
+    if transform is None:
         return np.eye(len(g)), np.full((len(g), size), np.nan)
-    slopes = equations.expand(u, g, np.zeros(len(g)), tally.share).slopes
-    rough, reach = list(texture.rough), tally.nobs ** (-1 / 3) * np.eye(size)
+    slopes = equations.expand(u, g, np.zeros(len(g)), equations.share).jacobian
+    rough, reach = list(smoothness.rough), sampling.nobs ** (-1 / 3) * np.eye(size)
     for _ in range(4 if rough else 0):
         slopes[rough] = _secants(equations, u, g, reach)[rough]
-        white = turn @ slopes
-        spread = covariance(tally.nobs * white.T @ white)
+        white = transform @ slopes
+        spread = covariance(sampling.nobs * white.T @ white)
         if spread is None:
             reach *= 4
         else:  # This width shrinks as n^(-1/3), Hall and Sheather's rate.
             variances, axes = np.linalg.eigh(spread)
-            reach = 1.5 * tally.nobs ** (1 / 6) * axes * np.sqrt(np.abs(variances))
-    return turn, turn @ slopes
+            reach = 1.5 * sampling.nobs ** (1 / 6) * axes * np.sqrt(np.abs(variances))
+    return transform, transform @ slopes
 
 
-def information(equations: Equations, u: FloatArray, texture: Texture) -> FloatArray:
-    white = whitened_slopes(equations, u, texture)[1]
-    return np.asarray(equations.tally.nobs * white.T @ white)
+def information(equations: Equations, u: FloatArray, smoothness: Smoothness) -> FloatArray:
+    white = whitened_slopes(equations, u, smoothness)[1]
+    return np.asarray(equations.sampling.nobs * white.T @ white)
 
 
 def _secants(equations: Equations, u: FloatArray, g: FloatArray, reach: FloatArray) -> FloatArray:
-    chart, share = equations.chart, equations.tally.share
+    chart, share = equations.chart, equations.share
 
     def end(move: FloatArray) -> tuple[FloatArray, FloatArray]:
         point = (u + move).clip(chart.low, chart.high)
@@ -94,23 +94,23 @@ def _secants(equations: Equations, u: FloatArray, g: FloatArray, reach: FloatArr
     return np.asarray((np.linalg.pinv(np.nan_to_num(runs), rcond=0) @ rises).T)
 
 
-def _sharpest_bend(equations: Equations, u: FloatArray, chosen: slice, reach: int) -> Texture:
+def _sharpest_bend(equations: Equations, u: FloatArray, chosen: slice, reach: int) -> Smoothness:
     """Along a line of ``reach`` coarse steps on either side, of the ``chosen`` equations."""
-    chart, tally = equations.chart, equations.tally
+    chart, sampling = equations.chart, equations.sampling
     direction = 0.5 / np.sqrt(np.arange(1, len(u) + 1) * len(u))
-    size = np.sqrt(equations.values(u)[chosen] ** 2 @ tally.share)[:, None] + 1e-300
+    size = np.sqrt(equations.values(u)[chosen] ** 2 @ equations.share)[:, None] + 1e-300
 
     def at(t: float) -> FloatArray:
         """NaN where the equations soar, as near a pole at a scale of zero: no row causes that."""
         g = equations.values((u + t * direction).clip(chart.low, chart.high))[chosen] / size
-        return np.asarray(g if (g**2 @ tally.share).max() < _SOARING**2 else g * np.nan)
+        return np.asarray(g if (g**2 @ equations.share).max() < _SOARING**2 else g * np.nan)
 
     def sharpest(places: FloatArray) -> tuple[float, FloatArray]:
         """Of the inner ``places``, the one with the largest second difference, and that."""
         most, found, before, here = -1.0, (0.0, np.zeros((1, 1))), at(places[0]), at(places[1])
         for place, beyond in pairwise(places[1:].tolist()):
             bend = np.abs(before - 2 * here + (after := at(beyond)))
-            if (total := float((bend**2).sum(axis=0) @ tally.share)) > most:
+            if (total := float((bend**2).sum(axis=0) @ equations.share)) > most:
                 most, found = total, (place, bend)
             before, here = here, after
         return found
@@ -129,5 +129,5 @@ def _sharpest_bend(equations: Equations, u: FloatArray, chosen: slice, reach: in
     if heights[-1] < heights[-4] / 5 or (bend > 1e-3 * heights[-1]).any(axis=0).all():
         return SMOOTH
     steps = heights[-1] > 0.7 * heights[-5]
-    heavy = max(3, math.sqrt(tally.nobs) / 2) + 2 * tally.nobs * step
-    return Texture((0,), steps, steps and float(bent @ tally.row_counts) >= heavy)
+    heavy = max(3, math.sqrt(sampling.nobs) / 2) + 2 * sampling.nobs * step
+    return Smoothness((0,), steps, steps and float(bent @ sampling.row_counts) >= heavy)

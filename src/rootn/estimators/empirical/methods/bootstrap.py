@@ -1,17 +1,22 @@
-"""What a ratio statistic is compared with, where the χ² law is not trusted as it stands."""
+"""The plain ratio against its law in resamples of the rows."""
 
 import math
 from collections.abc import Sequence
+from copy import copy
+from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Self
 
 import numpy as np
 
 from rootn.data.options import check_integer
 from rootn.estimators.empirical import dual, kernels
+from rootn.estimators.empirical.methods.ratios import PlainRatio
 from rootn.estimators.empirical.ratio import Ratio
 from rootn.inference.bootstrap import draw_counts, resample
-from rootn.models.equations import Tally
+from rootn.inference.methods.base import Sets
+from rootn.inference.results import TestResult
+from rootn.models.equations import Equations
 from rootn.optimize.descent import descend, feasible_near
 from rootn.optimize.slice import Slice
 from rootn.optimize.targets import Target
@@ -21,51 +26,67 @@ from rootn.runtime.limits import REPLICATIONS
 from rootn.runtime.runner import replicate
 from rootn.runtime.seeds import Rng, entropy
 
-CALIBRATIONS = ("chi2", "adjusted", "bartlett", "bootstrap")
 _DRAWS_AT_ONCE = 2**17
+# Statistics or ranks that differ by less than this share are equal.
+_ROUNDING = 1e-9
 
 
-def bartlett_factor(y: FloatArray, tally: Tally) -> float:
-    """1 + a/n for the mean of the columns of ``y`` (DiCiccio, Hall and Romano)."""
-    centred = y - (y @ tally.share)[:, None]
-    turn = dual.whitening(centred, tally.share)
-    if turn is None or not len(turn):
-        return 1.0
-    white = turn @ centred
-    kurtosis = (white**2).sum(axis=0) ** 2 @ tally.share
-    skewness = sum((((white * (row * tally.share)) @ white.T) ** 2).sum() for row in white)
-    return float(1 + (kurtosis / 2 - skewness / 3) / len(white) / tally.nobs)
+class Bootstrapped(PlainRatio):
+    name = "bootstrap"
+    explanation = "the empirical likelihood ratio's, against its law in resamples of the rows"
+    ratio_name = "Bootstrapped empirical likelihood ratio"
+    _options: tuple[tuple[str, Any], ...] = ()
+
+    def configured(self, **options: Any) -> Self:
+        own = copy(self)
+        own._options = tuple((k, options.pop(k)) for k in ("reps", "rng", "n_jobs") if k in options)
+        super().configured(**options)
+        return own
+
+    def cutoff(self, target: Target, level: float) -> float:
+        return _critical_value(self._statistics([target])[0], level)
+
+    def sets(self, target: Target, level: float) -> Sets:
+        each = [target.take([j]) for j in range(target.size)]
+        pairs = zip(each, self._statistics(each), strict=True)
+        return Sets.of(self.profile(own).ends(_critical_value(law, level)) for own, law in pairs)
+
+    def test(self, target: Target, values: FloatArray) -> TestResult:
+        result = super().test(target, values)
+        pvalue, error = simulated_pvalue(self._statistics([target])[0], result.statistic)
+        return replace(result, pvalue=pvalue, pvalue_se=error)
+
+    def _statistics(self, targets: Sequence[Target]) -> FloatArray:
+        """Each target's profile statistic at its estimate, (targets, resamples).
+
+        The equations hold exactly in the world that is resampled (Brown and Newey). Refits of
+        steps are slow and noisy, so there, as for a mean, the estimate's linear part is resampled.
+        """
+        solution, equations, options = self.solution, self.solution.equations, dict(self._options)
+        if solution.criterion.smoothness.steps or equations.averaged is not None:
+            effects = (target.jacobian(solution.u) @ solution.influence for target in targets)
+            return np.array([mean_statistics(y, equations, **options) for y in effects])
+        profiled = partial(_profiled, solution.criterion, solution.u, targets)
+        return np.array(resample(profiled, solution.expected_counts, **options).results).T
 
 
 def mean_statistics(
-    g: FloatArray, tally: Tally, *, reps: int = 999, rng: Rng = None, n_jobs: int = 1
+    g: FloatArray, equations: Equations, *, reps: int = 999, rng: Rng = None, n_jobs: int = 1
 ) -> FloatArray:
     """2W for a zero mean, in resamples of the rows of ``g`` shifted to have one."""
     reps = check_integer(reps, "reps", least=19, limit=REPLICATIONS)
-    centred = np.ascontiguousarray(g - (g @ tally.share)[:, None])
+    centred = np.ascontiguousarray(g - (g @ equations.share)[:, None])
     centred /= np.abs(centred).max(axis=1, keepdims=True) + 1e-300
     batch = min(reps, max(1, _DRAWS_AT_ONCE // g.size))
-    task = partial(_batch, centred, tally.counts, batch)
+    task = partial(_batch, centred, equations.sampling.counts, batch)
     batches = replicate(
         task, -(-reps // batch), seed=entropy(rng), n_jobs=n_jobs, label="Bootstrap"
     )
     return 2 * np.concatenate(batches)[:reps]
 
 
-def profile_statistics(
-    ratio: Ratio, u: FloatArray, expected: FloatArray, targets: Sequence[Target], **options: Any
-) -> FloatArray:
-    """Each target's profile statistic at its estimate, in resamples with these mean counts.
-
-    The equations hold exactly under them (Brown and Newey). The shape is (targets, resamples),
-    and a resample that rules the estimate out counts as infinite.
-    """
-    return np.array(resample(partial(_profiled, ratio, u, targets), expected, **options).results).T
-
-
-def cutoff(statistics: FloatArray, level: float) -> float:
-    """The bootstrap's critical value."""
-    rank = math.ceil((len(statistics) + 1) * level - 1e-9)
+def _critical_value(statistics: FloatArray, level: float) -> float:
+    rank = math.ceil((len(statistics) + 1) * level - _ROUNDING)
     if rank > len(statistics):
         raise EstimationError(
             f"{len(statistics)} resamples are too few for this level; raise reps=."
@@ -74,14 +95,14 @@ def cutoff(statistics: FloatArray, level: float) -> float:
     if not 0 < value < math.inf:
         raise EstimationError(
             "In too many resamples the estimate was outside the convex hull, or the ratio was "
-            'zero, for the bootstrap to give an interval. Use method="adjusted".'
+            "zero, for the bootstrap to give an interval. Leave method= out."
         )
     return value
 
 
 def simulated_pvalue(statistics: FloatArray, observed: float) -> tuple[float, float]:
     """The p-value and its Monte Carlo error."""
-    p = (1 + np.count_nonzero(statistics >= observed * (1 - 1e-9))) / (1 + len(statistics))
+    p = (1 + np.count_nonzero(statistics >= observed * (1 - _ROUNDING))) / (1 + len(statistics))
     return float(p), math.sqrt(p * (1 - p) / len(statistics))
 
 

@@ -1,0 +1,1 @@
+"""What an empirical likelihood ratio is compared with: each calibration is an interval method."""

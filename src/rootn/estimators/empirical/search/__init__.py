@@ -1,0 +1,1 @@
+"""The search for every minimum of the ratio."""

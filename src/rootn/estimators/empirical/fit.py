@@ -89,7 +89,7 @@ class EmpiricalFit(ParametricFit):
             return self._overid(ratio.solve(g).value)
 
     def _optimum(self, params: FloatArray, minimum: Minimum) -> TestedOptimum:
-        return TestedOptimum(params, 2 * minimum.value, self._overid(minimum.value).pvalue)
+        return TestedOptimum(params, 2 * minimum.value, pvalue=self._overid(minimum.value).pvalue)
 
     @property
     def _resamples_by_default(self) -> bool:

@@ -11,7 +11,7 @@ from rootn.models.sampling import Sampling
 from rootn.runtime.arrays import FloatArray, read_only
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, kw_only=True)
 class TestedOptimum(Optimum):
     """``value`` is −2 log R, and ``pvalue`` that of the test that it is the global optimum."""
 

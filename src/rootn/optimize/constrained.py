@@ -9,6 +9,7 @@ import numpy as np
 from rootn.optimize.criterion import Criterion, Minimum
 from rootn.optimize.curvature import covariance
 from rootn.optimize.descent import descend, feasible_near
+from rootn.optimize.edges import LEVEL
 from rootn.optimize.slice import Slice
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
@@ -54,7 +55,8 @@ class Constraint:
         edge = np.zeros(len(u), dtype=np.int64)
         edge[part.free] = found.edge
         found = ConstrainedMinimum(u, found.value, edge, hessian, found.converged, multipliers)
-        if found.value < self.best - self.criterion.slack - 1e-11 * abs(self.best):
+        slack = max(self.criterion.slack, LEVEL * self.criterion.numerical)
+        if found.value < self.best - slack - 1e-11 * abs(self.best):
             self._report_better(found)
         return found
 

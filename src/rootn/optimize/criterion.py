@@ -1,7 +1,7 @@
 """What a parametric estimator minimises: the one thing in which the three differ."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -41,6 +41,18 @@ class Objective(ABC):
 
     precision: float = 1e-11
     """How closely a search without derivatives places a minimum, or a profile its end."""
+
+    settled: float = 1e-14
+    """Newton's method stops at a step of this squared length, in standard errors."""
+
+    numerical: bool = False
+    """Whether only its values are known: it may have kinks, barriers and valleys without end."""
+
+    ends_in_loc_and_scale: bool = False
+    """Whether the last coordinates are a location and a log scale, of data centred on zero."""
+
+    gaps: Callable[[FloatArray], FloatArray] | None = None
+    """If ends of a support move: how far each is from the data, and negative once past them."""
 
     @abstractmethod
     def value(self, u: FloatArray) -> float:

@@ -2,20 +2,21 @@
 
 import math
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
-from scipy.linalg.lapack import dposv
 
-from rootn.optimize.criterion import Derivatives, Minimum, Objective
-from rootn.runtime.arrays import FloatArray, IntArray
+from rootn.optimize.centred import Centred
+from rootn.optimize.criterion import Minimum, Objective
+from rootn.optimize.newton import ENDGAME, edges_at, newton
+from rootn.optimize.valleys import follow_valley
+from rootn.optimize.walls import AlongWalls, touches
+from rootn.runtime.arrays import FloatArray
 
-# A step's "gain" is its squared length in standard errors.
-_CONVERGED = 1e-14
-# Below this gain, rounding in the value hides progress, and steps are taken on trust.
-_ENDGAME = 1e-6
-_ITERATIONS = 200
-# A last step this long shows a criterion that flattens out towards the end of a range.
-_RUNNING = 0.25
+# Two walls are pinned or opened a few times at most.
+_ROUNDS = 8
+# From a minimum found in other coordinates, Newton needs a step or two.
+_POLISH = 4
 
 
 def descend(
@@ -28,18 +29,14 @@ def descend(
     with np.errstate(all="ignore"):
         u = np.minimum(np.maximum(start, objective.low), objective.high)
         if not len(u):
-            value = objective.value(u)
-            return Minimum(u, value, _edges(objective, u)) if value < math.inf else None
+            return _at(objective, u)
         if not objective.smooth:
             return simplex(objective, u)
-        found = _newton(objective, u, known)
-        if found is None or found.hessian is not None or not found.converged:
-            return found
-        walked = simplex(objective, found.u) or found
-        if walked.value > found.value - _ENDGAME:
-            return walked
-        again = _newton(objective, walked.u, known)
-        return again if again is not None and again.hessian is not None else walked
+        if objective.numerical and objective.ends_in_loc_and_scale:
+            return _centred(objective, u, known)
+        if objective.gaps is None:
+            return _newton_then_simplex(objective, u, known)
+        return _along_walls(objective, u, known)
 
 
 def feasible_near(objective: Objective, u: FloatArray, first: float = 1e-3) -> FloatArray | None:
@@ -76,128 +73,82 @@ def simplex(objective: Objective, u: FloatArray) -> Minimum | None:
             "maxfev": 300 * len(u),
         }
         result = minimize(height, u, method="Nelder-Mead", options=options)
-        settled = not value - result.fun > 1e-8 + 1e-13 * abs(value)
+        settled = not value - result.fun > max(1e-8, 1e3 * objective.settled) + 1e-13 * abs(value)
         u, value = result.x, float(result.fun)
         if settled:
             break
-    return Minimum(u, value, _edges(objective, u), converged=settled)
+    return Minimum(u, value, edges_at(objective, u), converged=settled)
 
 
 def _newton(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:
-    value, gradient, hessian = objective.derivatives(u)
-    if not value < math.inf:
-        return None
-    radius, last_gain = 2.0, math.inf
-    for _ in range(_ITERATIONS):
-        if not math.isfinite(value + gradient.sum() + hessian.sum()):
-            return Minimum(u, value, _edges(objective, u))
-        step, convex = _boxed_step(objective, u, gradient, hessian)
-        gain = -float(gradient @ step)
-        endgame = convex and gain < _ENDGAME + 1e-12 * abs(value)
-        if endgame and (gain < _CONVERGED or gain > 0.9 * last_gain):
-            return Minimum(u, value, _edges(objective, u, step), hessian)
-        last_gain = gain if endgame else math.inf
-        if convex and gain < 1:
-            for minimum in known:
-                if _is_at(minimum, u + step, hessian) and minimum.value <= value:
-                    return minimum
-        longest = _length(objective, u, step)
-        share = min(1.0, radius / longest) if longest else 1.0
-        moved = _line_search(objective, u, share * step, value, share * gain, endgame)
-        if moved is None:
-            flat = endgame or gain < _CONVERGED
-            return Minimum(u, value, _edges(objective, u, step * flat), hessian if flat else None)
-        radius = max(radius, 2 * _length(objective, u, moved[0] - u))
-        u, (value, gradient, hessian) = moved
-    return Minimum(u, value, _edges(objective, u), converged=False)
+    if objective.numerical and len(u) > 1:
+        return follow_valley(objective, u, known)
+    return newton(objective, u, known)
 
 
-def _length(objective: Objective, u: FloatArray, step: FloatArray) -> float:
-    """A step's longest move; relative, in an unbounded coordinate that is far from the origin."""
-    moves = zip(step.tolist(), u.tolist(), objective.high.tolist(), strict=True)
-    lengths = (abs(move) / (1 + abs(at) / 100 * (high == math.inf)) for move, at, high in moves)
-    return float(max(lengths))
+def _newton_then_simplex(
+    objective: Objective, u: FloatArray, known: Sequence[Minimum]
+) -> Minimum | None:
+    found = _newton(objective, u, known)
+    if found is None or found.hessian is not None or not found.converged:
+        return found
+    walked = simplex(objective, found.u) or found
+    if walked.value > found.value - ENDGAME:
+        return walked
+    again = _newton(objective, walked.u, known)
+    return again if again is not None and again.hessian is not None else walked
 
 
-def _boxed_step(
-    objective: Objective, u: FloatArray, gradient: FloatArray, hessian: FloatArray
-) -> tuple[FloatArray, bool]:
-    """Newton's step in the coordinates that the box does not hold back."""
-    at_low, at_high = u <= objective.low, u >= objective.high
-    if not (at_low | at_high).any():
-        return _step(gradient, hessian)
-    free = ~(at_low & (gradient > 0) | at_high & (gradient < 0))
-    while True:
-        step, convex = np.zeros(len(u)), True
-        if free.any():
-            step[free], convex = _step(gradient[free], hessian[np.ix_(free, free)])
-        blocked = at_low & (step < 0) | at_high & (step > 0)
-        if not blocked.any():
-            return step, convex
-        free &= ~blocked
-
-
-def _step(gradient: FloatArray, hessian: FloatArray) -> tuple[FloatArray, bool]:
-    _, step, failed = dposv(hessian, -gradient)
-    if not failed and math.isfinite(step.sum()):
-        return step, True
-    size = np.sqrt(np.maximum(np.abs(hessian.diagonal()), 1e-16 * np.abs(hessian).max() + 1e-30))
-    curvatures, axes = np.linalg.eigh(hessian / size / size[:, None])
-    slopes = (gradient / size) @ axes
-    along = -slopes / np.maximum(np.abs(curvatures), 1e-10)
-    saddle = curvatures[0] < -1e-6
-    if saddle and abs(along[0]) < 1e-2 * min(1.0, size.min()):
-        along[0] = math.copysign(1e-2 * min(1.0, size.min()), along[0])
-    return axes @ along / size, not saddle
-
-
-def _line_search(
-    objective: Objective, u: FloatArray, step: FloatArray, value: float, gain: float, trusted: bool
-) -> tuple[FloatArray, Derivatives] | None:
-    def at(length: float) -> FloatArray:
-        return np.minimum(np.maximum(u + length * step, objective.low), objective.high)
-
-    # A step that would leave the box stops on its side, overshooting by a rounding to be sure.
-    room = np.maximum((objective.low - u) / step, (objective.high - u) / step)
-    longest = (1 + 1e-12) * min((size for size in room.tolist() if size >= 0), default=math.inf)
-    length = min(1.0, longest)
-    reached = objective.derivatives(at(length))
-    fall = value - reached[0]
-    if fall > 0.57 * gain > _CONVERGED and length < longest and not trusted:
-        # Flatter than a parabola, which would fall by half the gain: go on while it pays.
-        further = length
-        while further < min(longest, 64):
-            longer = min(2 * further, longest)
-            deeper = value - objective.value(at(longer))
-            if not deeper > fall:
-                break
-            further, fall = longer, deeper
-        if further > length:
-            return at(further), objective.derivatives(at(further))
-    if fall > 1e-4 * length * gain or (trusted and fall > -_ENDGAME - 1e-12 * abs(value)):
-        return at(length), reached
-    for _ in range(30):
-        length /= 3
-        if length * gain < _CONVERGED * (1 + abs(value)):
-            break
-        if value - objective.value(at(length)) > 1e-4 * length * gain:
-            return at(length), objective.derivatives(at(length))
-    return None
-
-
-def _is_at(minimum: Minimum, u: FloatArray, hessian: FloatArray) -> bool:
-    gap = u - minimum.u
-    return minimum.hessian is not None and bool(abs(gap @ hessian @ gap) + gap @ gap < 1e-3)
-
-
-def _edges(objective: Objective, u: FloatArray, step: FloatArray | None = None) -> IntArray:
-    steps = [0.0] * len(u) if step is None else step.tolist()
-    sides = zip(u.tolist(), steps, objective.low.tolist(), objective.high.tolist(), strict=True)
-    return np.array(
-        [
-            (at > high - 1e-9 or (move > _RUNNING and high < math.inf))
-            - (at < low + 1e-9 or (move < -_RUNNING and low > -math.inf))
-            for at, move, low, high in sides
-        ],
-        dtype=np.int64,
+def _centred(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:
+    centred = Centred(objective)
+    # In other coordinates only the value of a known minimum is of use.
+    found = descend(
+        centred, centred.located(u), [replace(best, hessian=None) for best in known[:1]]
     )
+    return None if found is None else _polish(objective, centred.restored(found), known)
+
+
+def _along_walls(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:
+    """Descend with each near wall either pinned or open, until none would rather be the other."""
+    best, state, stationary, smooth = None, None, False, False
+    for _ in range(_ROUNDS):
+        part = AlongWalls(objective, u)
+        if (stuck := part.state == state) and stationary:
+            break
+        state = part.state
+        if part.on_spike() or not len(part.start):  # A spike has no bottom to look for.
+            found: Minimum | None = _at(part, part.start)
+            stationary = True
+        else:
+            solve = _newton_then_simplex if stuck else _newton
+            found = solve(part, part.start, ()) if state else solve(objective, u, known)
+            stationary = stuck or found is None or found.hessian is not None or not found.converged
+        if found is None or (point := part.whole_point(found.u)) is None:
+            break
+        if best is not None and found.value > best.value + ENDGAME:
+            break
+        smooth = found.hessian is not None
+        u, best, edge = point, found, edges_at(objective, point)
+        if state:
+            edge[part.free] = found.edge[: len(part.free)]
+            best = Minimum(u, found.value, edge, converged=found.converged)
+    if best is None or not state or touches(objective, best.u):
+        return best
+    return (
+        _polish(objective, replace(best, hessian=objective.derivatives(best.u)[2]), known)
+        if smooth
+        else best
+    )
+
+
+def _polish(objective: Objective, found: Minimum, known: Sequence[Minimum]) -> Minimum:
+    """A smooth, interior minimum that was found in other coordinates, in the objective's own."""
+    if found.hessian is None or found.edge.any():
+        return found
+    polished = newton(objective, found.u, known, _POLISH)
+    return found if polished is None or polished.hessian is None else polished
+
+
+def _at(objective: Objective, u: FloatArray) -> Minimum | None:
+    value = objective.value(u)
+    return Minimum(u, value, edges_at(objective, u)) if value < math.inf else None

@@ -10,6 +10,8 @@ from rootn.runtime.errors import EstimationError
 
 # This far out on a link's scale, a parameter has reached its bound.
 REACHED = 12.0
+# A difference in a log-likelihood that no test or interval could show.
+LEVEL = 1e-3
 # Half the 99.99% and 95% points of χ²₁: a rival this close is one that the data hardly rule out.
 RIVAL_MARGIN = 7.57
 _EDGE_RIVAL_MARGIN = 1.92

@@ -8,6 +8,8 @@ import numpy as np
 
 from rootn.optimize.criterion import Criterion, Minimum
 from rootn.optimize.descent import descend, feasible_near
+from rootn.optimize.edges import LEVEL
+from rootn.optimize.rugged import neighbouring_dips
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.progress import progress
 
@@ -33,11 +35,19 @@ def search(
             rough = search(surrogate, rng, starts)[: 2 * criterion.keep]
             starts += [found.u for found in rough if not surrogate.degenerate(found)]
         if not (starts and _descend_all(criterion, starts, minima)) or surrogate is None:
-            _descend_all(criterion, _promising(criterion, criterion.candidates(rng)), minima)
+            pools = criterion.candidates(rng)
+            _descend_all(criterion, first := _promising(criterion, pools, criterion.keep), minima)
+            if criterion.numerical and minima and criterion.degenerate(minima[0]):
+                # The starts that look best may be just those that are nearest to a spike.
+                tried = {start.tobytes() for start in first}
+                more = _promising(criterion, pools, 3 * criterion.keep)
+                _descend_all(criterion, [u for u in more if u.tobytes() not in tried], minima)
         for _ in range(_ROUNDS if minima else 0):
             best = minima[0].value
             if pools := criterion.more_candidates(minima, rng):
-                _descend_all(criterion, _promising(criterion, pools), minima)
+                _descend_all(criterion, _promising(criterion, pools, criterion.keep), minima)
+            if criterion.numerical and surrogate is None and not criterion.degenerate(minima[0]):
+                _descend_all(criterion, neighbouring_dips(criterion, minima), minima)
             if not minima[0].value < best - 1e-6:
                 break
         return minima
@@ -66,7 +76,7 @@ def search_from(
     return minima
 
 
-def _promising(criterion: Criterion, pools: Sequence[FloatArray]) -> list[FloatArray]:
+def _promising(criterion: Criterion, pools: Sequence[FloatArray], keep: int) -> list[FloatArray]:
     starts: list[FloatArray] = []
     for pool in pools:
         if len(pool) == 1:
@@ -76,7 +86,7 @@ def _promising(criterion: Criterion, pools: Sequence[FloatArray]) -> list[FloatA
         ranked = pool[np.argsort(scores)[: np.count_nonzero(scores < np.inf)]]
         if len(pool) and not len(ranked):
             ranked = pool[:1]  # Nothing is feasible; a descent will look around one of them.
-        for _ in range(criterion.keep):
+        for _ in range(keep):
             if len(ranked):
                 starts.append(ranked[0])
                 ranked = ranked[np.abs(ranked - ranked[0]).max(axis=1) > _SEPARATION]
@@ -135,6 +145,11 @@ def _record(criterion: Criterion, found: Minimum, minima: list[Minimum]) -> None
 
 def _same(criterion: Criterion, one: Minimum, other: Minimum) -> bool:
     gap = other.u - one.u
+    if criterion.numerical and abs(one.value - other.value) < LEVEL:
+        # Descents stop at different places on the level floor of one curved valley.
+        near = (np.abs(gap) < 0.1 * (1 + np.abs(one.u))).all()
+        if one.edge.any() or other.edge.any() or (near and one.hessian is not None):
+            return True
     if one.hessian is not None and other.hessian is not None:
         apart = max(abs(gap @ one.hessian @ gap), abs(gap @ other.hessian @ gap))
         if apart < 1e-4 or not (one.edge.any() or other.edge.any()):

@@ -30,6 +30,12 @@ class Slice(Objective):
         self._last: tuple[FloatArray, FloatArray, FloatArray, FloatArray] | None = None
         self.low, self.high = whole.low[self.free], whole.high[self.free]
         self.smooth, self.precision = whole.smooth, whole.precision
+        self.numerical = whole.numerical
+        if whole.numerical:  # Its derivatives are costly, and a profile needs only the value.
+            self.settled, self.precision = 1e-9, 1e-8
+            untouched = target.linear and not slopes[:, -2:].any()
+            self.ends_in_loc_and_scale = whole.ends_in_loc_and_scale and untouched
+        self.gaps = None if whole.gaps is None else self._gaps
 
     def whole_point(self, free: FloatArray) -> FloatArray | None:
         """The point with these free coordinates, if the box has one."""
@@ -68,6 +74,11 @@ class Slice(Objective):
             self.derivatives(u)
         assert self._last is not None
         return self._last[1:]
+
+    def _gaps(self, u: FloatArray) -> FloatArray:
+        assert self._whole.gaps is not None
+        point = self.whole_point(u)
+        return self._whole.gaps(self._near) * np.nan if point is None else self._whole.gaps(point)
 
     def _tangents_at(self, slopes: FloatArray, solver: FloatArray) -> FloatArray:
         """How the whole point moves with each free coordinate."""

@@ -19,6 +19,9 @@ _FAR = 3.0
 _AT_CUTOFF = 1e-4
 # A profile whose root changes by less than this over a long step has reached its limit.
 _FLAT = 1e-4
+# Numerical derivatives cannot follow a valley until it is that flat. This flat will do, when a
+# coordinate is some hundred times its usual size.
+_PLAIN, _FAR_ON_A_LINK, _FAR_ON_THE_LINE = 0.02, 5.0, 100.0
 
 
 class Walk:
@@ -49,6 +52,8 @@ class Walk:
 
     def end(self) -> float:
         sign, unit, limit, curved = self._sign, self._unit, self._limit, not self._target.linear
+        if not curved and self._runs_outwards():
+            return limit
         here = self._restart()
         step, last_rise = max(-self._excess(here), 0.1) * unit, math.nan
         for _ in range(_STEPS):
@@ -56,6 +61,9 @@ class Walk:
             if sign * (limit - here) <= 0 or distance > _UNBOUNDED * unit:
                 break
             if curved and distance > _FAR * unit and self._pole_ahead():
+                break
+            on_plain = abs(last_rise) < _PLAIN if len(self.path) > 1 else self.path[0].edge.any()
+            if on_plain and not curved and self._far_along_a_valley():
                 break
             # Short steps towards another minimum, so as not to leap over the gap before it.
             gaps = [abs(to - self._start) for to in self._others if sign * (to - here) > unit / 1e3]
@@ -154,6 +162,18 @@ class Walk:
                 return True
         return False
 
+    def _runs_outwards(self) -> bool:
+        """Whether the target is a coordinate that is at, or running to, this side of the box."""
+        slopes, edge = self._target.jacobian(self.path[0].u)[0], self.path[0].edge
+        return bool((self._sign * slopes * edge > 0)[slopes != 0].all())
+
+    def _far_along_a_valley(self) -> bool:
+        """Whether the walk leads away from the data, where numerical derivatives are failing."""
+        u, slopes = self.path[-1].u, self._target.jacobian(self.path[-1].u)[0]
+        j = int(np.abs(slopes).argmax())
+        far = _FAR_ON_A_LINK if math.isfinite(self._limit) else _FAR_ON_THE_LINE
+        return self._criterion.numerical and bool(self._sign * np.sign(slopes[j]) * u[j] > far)
+
     def _ran_off(self) -> bool:
         """Whether a coordinate is at the far side of the box, which is then what stops a walk."""
         u = self.path[-1].u
@@ -169,4 +189,7 @@ def _unit(constraint: Constraint, origin: Minimum) -> float:
         return 1e-3 * abs(constraint.place(origin)) or 1e-3
     slopes = slopes / size
     error = 0.0 if spread is None else math.sqrt(max(slopes @ spread @ slopes, 0))
-    return size * (min(error, 1.0) or 0.1)
+    far_out = (
+        constraint.criterion.numerical * abs(constraint.place(origin)) / 20 * origin.edge.any()
+    )
+    return max(size * (min(error, 1.0) or 0.1), float(far_out))

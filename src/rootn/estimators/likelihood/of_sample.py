@@ -9,6 +9,7 @@ import numpy as np
 from rootn.estimators.likelihood import regularity
 from rootn.estimators.likelihood.criterion import Likelihood, LikelihoodCondition, NullRows
 from rootn.inference.bootstrap import subsample
+from rootn.models.gaps import support_gaps
 from rootn.models.sample import Sample
 from rootn.models.terms import CHANGE, Terms, differentiate, pieces
 from rootn.optimize.criterion import Derivatives, Minimum
@@ -28,6 +29,10 @@ class SampleLikelihood(Likelihood):
             self.resolution = 1e-6
         if not self.law.family.discrete:  # The excess then has a null spread above 1/√n.
             self.least_excess = 2 / math.sqrt(sample.nobs)
+        self.gaps = support_gaps(self.law, sample.x)
+        self.numerical = not self.law.analytic
+        roles = [parameter.role for parameter in self.chart.parameters]
+        self.ends_in_loc_and_scale = roles[-3:] == ["shape", "loc", "scale"]
         self._last: tuple[tuple[bytes, float], Terms] | None = None
         self._x, self._counts = sample.x, sample.counts
         if len(sample.x) > _MANY and self.law.analytic:

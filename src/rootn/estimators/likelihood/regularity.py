@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from rootn.estimators.likelihood.criterion import LikelihoodCondition
+from rootn.models.families.numerical import NumericalFamily
+from rootn.models.gaps import gap_units
 from rootn.models.law import moving_ends
 from rootn.models.sample import Sample
 from rootn.models.terms import CHANGE
@@ -22,6 +24,8 @@ if TYPE_CHECKING:
 _TOUCHING = 1e-7
 # No true optimum has a scale this small, however settled its descent seemed.
 _VANISHED = 1e-25
+# The logarithm of a standardised density that has closed in on one value.
+_SPIKE = 10.0
 
 
 def degeneracy(sample: Sample, minimum: Minimum) -> str | None:
@@ -35,13 +39,16 @@ def degeneracy(sample: Sample, minimum: Minimum) -> str | None:
     theta = law.theta(minimum.u)
     for j in law.free:
         parameter = law.family.parameters[j]
-        if parameter.role == "scale" and theta[j] < (_VANISHED if settled else _TOUCHING):
+        small = parameter.role == "scale" and theta[j] < (_VANISHED if settled else _TOUCHING)
+        # A scale may also be tiny only to offset a shape, as gengamma's is near the lognormal.
+        if small and (law.family.analytic or not law.logpdf(sample.x, minimum.u).max() < _SPIKE):
             return (
                 f"it grows without bound as {parameter.name} shrinks onto some of the observations."
                 " Ties or too few distinct values can cause this; hold a parameter with fixed="
             )
     for end, inward, movers in _ends_met(sample, minimum.u):
-        near, nearer = law.logpdf(end + inward * np.array([1e-9, 1e-12]), minimum.u)
+        step = inward * gap_units(sample.x)[int(inward < 0)]
+        near, nearer = law.logpdf(end + step * np.array([1e-9, 1e-11]), minimum.u)
         if nearer > near + 1e-3:
             names = [law.family.parameters[j].name for j in movers]
             name = "loc" if "loc" in names else names[0]
@@ -60,7 +67,9 @@ def examine(likelihood: "SampleLikelihood", minima: Sequence[Minimum]) -> Likeli
         raise EstimationError(f"The likelihood of {sample.label} has no maximum: {reason}.")
     flags, reached, value = _boundary(likelihood, best)
     theta = law.theta(best.u)
-    regular = law.analytic and law.family.regular(theta)
+    regular = (law.analytic or isinstance(law.family, NumericalFamily)) and law.family.regular(
+        theta
+    )
     movers = [] if regular else sorted(set().union(*moving_ends(law.family, theta, law.free)))
     moves = bool(movers)
     met = (
@@ -135,7 +144,8 @@ def _ends_met(sample: Sample, u: FloatArray) -> list[tuple[float, int, list[int]
     if not len(sample.x):
         return []
     ends, extremes = law.support(u), (sample.x.min(), sample.x.max())
-    near = [side for side in (0, 1) if abs(ends[side] - extremes[side]) < _TOUCHING]
+    touching = _TOUCHING * gap_units(sample.x)
+    near = [side for side in (0, 1) if abs(ends[side] - extremes[side]) < touching[side]]
     movers = moving_ends(law.family, law.theta(u), law.free) if near else []
     return [(ends[side], 1 - 2 * side, movers[side]) for side in near if movers[side]]
 

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
-from rootn.models.chart import Parameter
-from rootn.models.families.base import LOC, LOC_AT_ZERO, SCALE, Pools, Theta, quantiles
+from rootn.models.chart import Chart, Parameter
+from rootn.models.families.base import LOC, LOC_AT_ZERO, SCALE, Limit, Pools, Theta, quantiles
+from rootn.models.families.by_rows import varies
 from rootn.models.families.numerical import NumericalFamily, combinations
-from rootn.models.families.scipy_densities import DENSITIES
+from rootn.models.families.scipy_densities import DENSITIES, SUPPORTS
+from rootn.models.families.skew_normal import Slant, half_normal_corners
 from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.errors import InputError
 
@@ -20,8 +23,8 @@ _REFUSED = {
     "vonmises": "its density repeats along the line; use 'vonmises_line'",
 }
 _SYMMETRIC = {"gennorm", "hypsecant", "laplace"}
-# Their shapes a and b are the ends of the standard support.
-_TRUNCATED = {"truncnorm", "truncweibull_min"}
+# By here a family is as good as its limit, and its formulas are about to lose their digits.
+_LARGEST_SHAPE = 1e5
 # What scipy's special functions raise, besides returning NaN, at extreme parameters.
 _OUT_OF_RANGE = (ArithmeticError, ValueError, RuntimeError)
 
@@ -36,9 +39,10 @@ class ScipyFamily(NumericalFamily):
         self._is_scipys = type(distribution).__module__.startswith("scipy.")
         self._own_density = DENSITIES.get(self.name) if self._is_scipys else None
         self.discrete = hasattr(distribution, "logpmf")
+        self.has_corners = self._is_scipys and self.name == "skewnorm"
         self.symmetric = self.name in _SYMMETRIC
-        self.has_corners = self.name in _TRUNCATED
         self.parameters = (*_shapes(distribution), LOC, *(() if self.discrete else (SCALE,)))
+        self.keep = max(self.keep, 2 * distribution.numargs)  # More shapes make more maxima.
         if self.discrete or math.isfinite(distribution.a) or math.isfinite(distribution.b):
             self.defaults = dict(LOC_AT_ZERO)
         if self.name in ("loguniform", "reciprocal"):  # Their shapes are the ends themselves.
@@ -49,22 +53,18 @@ class ScipyFamily(NumericalFamily):
 
     def support(self, theta: Theta) -> tuple[Any, Any]:
         shapes, loc, scale = self._split(theta)
-        lower, upper = self._scipy._get_support(*shapes)
+        lower, upper = self._standard_support(*shapes)
         return loc + scale * lower, loc + scale * upper
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         """By the methods that a scipy distribution defines, without the public one's checks."""
         shapes, loc, scale = self._split(theta)
-        z, shapes = (x - loc) / scale, [np.array(shape, ndmin=1) for shape in shapes]
+        z = (x - loc) / scale
         try:
-            inside = self._inside(z, shapes)
-            if inside.all() and all(shape.size == 1 for shape in shapes):
-                values = self._density(z.ravel(), *shapes).reshape(z.shape)
+            if self._own_density is not None and self._holds_all(z, shapes):
+                values = self._own_density(z.ravel(), *np.array(shapes)).reshape(z.shape)
             else:
-                values = np.full(inside.shape, -np.inf)
-                if inside.any():
-                    z = np.broadcast_to(z, inside.shape)[inside]
-                    values[inside] = self._density(z, *(_kept(shape, inside) for shape in shapes))
+                values = self._where_inside(z, [np.array(shape, ndmin=1) for shape in shapes])
         except _OUT_OF_RANGE:
             return np.full(np.broadcast(x, *theta).shape, np.nan)
         return np.asarray(values - np.log(scale))
@@ -88,38 +88,77 @@ class ScipyFamily(NumericalFamily):
             pool.append((*shapes, locs[best], scales[best]))
         return [pool]
 
+    def chart(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Chart:
+        # A shape may have to do the work of a location or a scale that is held.
+        size = np.abs(x).max() / self._spread if "loc" in held else 1.0
+        if "scale" in held or self.discrete:
+            size = max(size, np.abs(x).max(), 1 / self._spread)
+        largest = max(_LARGEST_SHAPE, 100 * min(size, 1e100) ** 2)
+        free = [self._searched(p, largest) for p in self.parameters if p.name not in held]
+        return Chart.around(free, np.zeros(len(free)), np.ones(len(free)))
+
     def corners(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> list[Theta]:
-        """The best truncated law whose ends are those of the data."""
-        from scipy.optimize import minimize
+        return half_normal_corners(x, share, held) if self.has_corners else []
 
-        if not self.has_corners or held.keys() & {"a", "b"}:
-            return []
-        others = [p for p in self.parameters if p.name not in ("a", "b", *held)]
-        ends = np.array([x.min(), x.max()]) + np.array([-1e-12, 1e-12]) * np.ptp(x)
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
+        if not self.has_corners or "a" not in edges:
+            return None
+        from scipy import stats
 
-        def theta(linked: FloatArray) -> Theta:
-            named = {p.name: p.unlink(z) for p, z in zip(others, linked, strict=True)} | dict(held)
-            named["a"], named["b"] = (ends - named["loc"]) / named["scale"]
-            return [named[parameter.name] for parameter in self.parameters]
+        if edges["a"] > 0:
+            return Limit(ScipyFamily(stats.halfnorm), theta[1:], {"a": math.inf})
+        return Limit(ScipyFamily(stats.truncnorm), (-math.inf, 0.0, *theta[1:]), {"a": -math.inf})
 
-        def cost(linked: FloatArray) -> float:
-            return float(np.nan_to_num(-share @ self.logpdf(x, theta(linked)), nan=np.inf))
+    def regular(self, theta: Theta) -> bool:
+        """Whether an end that moves does no harm: the density must leave it at least as a line."""
+        return self.name == "pearson3" and abs(theta[0]) < math.sqrt(2)
 
-        start = np.array([ends[0] - 0.5 if p.role == "loc" else 0.5 for p in others])
-        if others:
-            start = minimize(cost, start, method="Nelder-Mead", tol=1e-9).x
-        return [theta(start)]
+    def _searched(self, parameter: Parameter, largest: float) -> Parameter:
+        if parameter.role != "shape":
+            return parameter
+        if self.has_corners:
+            return Slant(parameter.name)
+        if self._is_scipys and self.name == "pearson3":  # Past these the likelihood is unbounded.
+            return replace(parameter, region=(-2.0, 2.0))
+        if parameter.bounded and parameter.upper == math.inf:
+            least = parameter.unlink(parameter.reach()[0])
+            return replace(parameter, region=(least, parameter.lower + largest))
+        return parameter
 
     def _split(self, theta: Theta) -> tuple[Any, Any, Any]:
         return (theta[:-1], theta[-1], 1.0) if self.discrete else (theta[:-2], theta[-2], theta[-1])
 
-    def _inside(self, z: FloatArray, shapes: Theta) -> BoolArray:
+    def _standard_support(self, *shapes: Any) -> Any:
+        own = SUPPORTS.get(self.name) if self._is_scipys else None
+        return (own or self._scipy._get_support)(*shapes)
+
+    def _holds_all(self, z: FloatArray, shapes: Any) -> bool:
+        """Whether there is one law, and all the standardised values are well inside its support."""
+        if varies(shapes) or not z.size or not self._scipy._argcheck(*shapes):
+            return False
+        lower, upper = self._standard_support(*shapes)
+        return bool(lower < z.min() and z.max() < upper)
+
+    def _where_inside(self, z: FloatArray, shapes: list[FloatArray]) -> FloatArray:
+        inside = self._inside(z, shapes)
+        if inside.all() and all(shape.size == 1 for shape in shapes):
+            return self._density(z.ravel(), *shapes).reshape(z.shape)
+        values = np.full(inside.shape, -np.inf)
+        if inside.any():
+            z = np.broadcast_to(z, inside.shape)[inside]
+            values[inside] = self._density(z, *(_kept(shape, inside) for shape in shapes))
+        return values
+
+    def _inside(self, z: FloatArray, shapes: list[FloatArray]) -> BoolArray:
         """Where the shapes are valid and the standardised values possible."""
-        valid = self._scipy._argcheck(*shapes)
-        if not self.discrete:
-            return np.asarray(np.logical_and(valid, self._scipy._support_mask(z, *shapes)))
-        lower, upper = self._scipy._get_support(*shapes)
-        return np.asarray(np.logical_and(valid, (z >= lower) & (z <= upper) & (z == np.floor(z))))
+        if self.discrete or self.name in SUPPORTS:
+            lower, upper = self._standard_support(*shapes)
+            inside = (z >= lower) & (z <= upper)
+        else:
+            inside = self._scipy._support_mask(z, *shapes)  # It knows which ends are open.
+        if self.discrete:
+            inside &= z == np.floor(z)
+        return np.asarray(np.logical_and(inside, self._scipy._argcheck(*shapes)))
 
     def _density(self, z: FloatArray, *shapes: FloatArray) -> FloatArray:
         if self._own_density is not None:
@@ -127,7 +166,8 @@ class ScipyFamily(NumericalFamily):
         if not self._is_scipys:  # Such a class may expect its arguments to have one length.
             z, *shapes = np.broadcast_arrays(z, *shapes)  # type: ignore[assignment]
         density = self._scipy._logpmf if self.discrete else self._scipy._logpdf
-        return np.broadcast_to(density(z, *shapes), z.shape)
+        values = np.asarray(density(z, *shapes))
+        return values if values.shape == z.shape else np.broadcast_to(values, z.shape)
 
     def _shape_values(self, parameter: Parameter, x: FloatArray) -> list[float]:
         if not parameter.bounded:
@@ -166,7 +206,9 @@ def _placements(points: FloatArray, held: Mapping[str, float]) -> tuple[FloatArr
         if "scale" not in held:
             scales = np.append(scales, [0.95 * np.abs(points).min() or 1.0, 1e-4, 1e3])
         return np.full(len(scales), held["loc"]), scales
-    middles = points[len(points) // 2] - np.array([-3, -1, 0, 1, 3, 10])[:, None] * scales
+    # Between two observations, as some densities are zero or infinite at loc.
+    centre = np.dot([0.53, 0.47], points[len(points) // 2 - 1 :][:2])
+    middles = centre - np.array([-3, -1, 0, 1, 3, 10])[:, None] * scales
     ends = np.array([points[0] - 0.03 * width, points[-1] + 0.03 * width])[:, None] + 0 * scales
     locs = np.vstack([middles, ends])
     return locs.ravel(), np.broadcast_to(scales, locs.shape).ravel()

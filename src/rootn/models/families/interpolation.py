@@ -25,16 +25,17 @@ def interpolated(
 ) -> FloatArray:
     """A ``function`` that is smooth in link(x), by its Chebyshev series if that converges."""
     linked = link(x)
-    middle, half = (linked.max() + linked.min()) / 2, np.ptp(linked) / 2
+    least, most = linked.min(), linked.max()
+    middle, half = (most + least) / 2, (most - least) / 2
     for degree in _DEGREES:
         if x.size < 3 * degree or not 0 < half < np.inf:
             break
         points, transform = _chebyshev(degree)
         values = function(unlink(middle + half * points))
         series = transform @ values
-        large = np.flatnonzero(~(np.abs(series) < _NEGLIGIBLE * (1 + np.abs(values).mean() / 10)))
-        if (last := max(large, default=0)) < degree - 2:
-            return np.asarray(chebyshev.chebval((linked - middle) / half, series[: last + 1]))
+        large = np.flatnonzero(~(np.abs(series) < _NEGLIGIBLE * (1 + np.abs(values).max() / 30)))
+        if (last := int(large[-1]) if len(large) else 0) < degree - 2:
+            return series[: last + 1] @ _polynomials((linked - middle) / half, last)
     return function(x)
 
 
@@ -64,6 +65,18 @@ class Tabulated:
         if np.abs(series[-2:]).max() < _PANEL_ERROR:
             self._series[:, index] = series
         self._filled[index] = True
+
+
+def _polynomials(t: FloatArray, degree: int) -> FloatArray:
+    """Chebyshev's at ``t``, a row for each degree. Doubling takes fewer calls than a recurrence."""
+    rows, known = np.empty((degree + 2, len(t))), 1
+    rows[0], rows[1] = 1, t
+    while known < degree:
+        new = rows[known + 1 : min(2 * known, degree) + 1]
+        np.multiply(rows[1 : len(new) + 1], 2 * rows[known], out=new)
+        new -= rows[known - 1 :: -1][: len(new)]
+        known += len(new)
+    return rows[: degree + 1]
 
 
 @cache

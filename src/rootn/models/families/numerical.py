@@ -28,6 +28,10 @@ class NumericalFamily(BaseFamily):
         fitted._spread = (upper - lower) / 2 or float(np.ptp(x)) or 1.0
         return fitted
 
+    def regular(self, theta: Theta) -> bool:
+        """Nothing is known of how the density meets an end that moves."""
+        return False
+
     def nodes(self, theta: Theta) -> Nodes:
         if not self.discrete:
             return self._table(theta).nodes()

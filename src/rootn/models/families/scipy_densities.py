@@ -58,6 +58,10 @@ def _truncnorm(z: FloatArray, a: Any, b: Any) -> Any:
     return z * z / -2 - (near + np.log(-np.expm1(far - near)) + _LOG_ROOT_TAU)
 
 
+def _trapezoid(z: FloatArray, c: Any, d: Any) -> Any:
+    return np.log(np.fmin(np.fmin(z / c, (1 - z) / (1 - d)), 1) * (2 / (1 + d - c)))
+
+
 def _kappa4(z: FloatArray, h: Any, k: Any) -> Any:
     h, k = (np.where(np.abs(shape) < 1e-200, 1e-200, shape) for shape in (h, k))
     log = np.log1p(-k * z) / k
@@ -140,6 +144,23 @@ def _costly(density: Density, *, positive: bool) -> Density:
     return quicker
 
 
+def _pearson3_support(skew: Any) -> tuple[Any, Any]:
+    end = np.divide(-2, skew)
+    return np.where(skew > 0, end, -np.inf)[()], np.where(skew < 0, end, np.inf)[()]
+
+
+def _kappa4_support(h: Any, k: Any) -> tuple[Any, Any]:
+    end = np.divide(1, k)
+    lower = np.where(h > 0, -special.boxcox(np.divide(1, h), k), np.where(k < 0, end, -np.inf))
+    return lower[()], np.where(k > 0, end, np.inf)[()]
+
+
+SUPPORTS: dict[str, Callable[..., tuple[Any, Any]]] = {
+    "kappa4": _kappa4_support,
+    "pearson3": _pearson3_support,
+}
+"""Scipy's is slow for the first, and is the whole line for the second."""
+
 DENSITIES: dict[str, Density] = {
     "gengamma": _gengamma,
     "genhyperbolic": _costly(_genhyperbolic, positive=False),
@@ -151,5 +172,7 @@ DENSITIES: dict[str, Density] = {
     "nct": _costly(_nct, positive=False),
     "ncx2": _costly(_ncx2, positive=True),
     "pearson3": _pearson3,
+    "trapezoid": _trapezoid,
+    "triang": lambda z, c: _trapezoid(z, c, c),
     "truncnorm": _truncnorm,
 }

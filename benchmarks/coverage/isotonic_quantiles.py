@@ -7,14 +7,14 @@ import numpy as np
 from scipy import stats
 
 import rootn as rn
-from benchmarks.harness import Row
+from benchmarks.harness import Row, rate
 from rootn.runtime.runner import replicate
 
-LEAST = 0.95
+LEAST, FULL = 0.95, 4000
 
 
 def run(quick):
-    reps = 200 if quick else 4000
+    reps = 200 if quick else FULL
     rng = np.random.default_rng(0)
     doses, line = np.repeat(np.arange(6.0), 40)[:, None], np.linspace(0, 1, 500)[:, None]
     grid, points = np.argwhere(np.ones((4, 4))).repeat(15, axis=0), rng.random((200, 2))
@@ -45,4 +45,6 @@ def study(name, X, law, q, reps):
     hits = np.array(replicate(covered, reps, seed=1))
     shares = {"lowest cell": hits[:, 0].mean(axis=0).min(), "band": hits[:, 1].all(axis=1).mean()}
     for what, share in shares.items():
-        yield Row(f"{name}: {what}", f"{share:.1%}", f"≥ {LEAST:.0%}", share >= LEAST)
+        row = rate(f"{name}: {what}", share, reps, least=LEAST)
+        # The full study is allowed no Monte Carlo error.
+        yield row if reps < FULL else Row(row.task, row.figure, row.target, share >= LEAST)

@@ -41,6 +41,12 @@ REFUSED = {
     "rn.isotonic_pmf(O.lattice(4), np.arange(4000).reshape(-1, 4))": (
         "boxes below the observed points of a lattice sample"
     ),
+    "rn.isotonic(O.chain(2), [1, 2], counts=10**9, quantile=0.5).check()": (
+        "observations of a quantile fit that check() redraws"
+    ),
+    "rn.isotonic_distribution(O.grid((300, 300)), np.arange(90000))": (
+        "distinct responses times elements in a distribution"
+    ),
     "rn.mle('norm', huge(10**10))": "values in one array",
     "rn.min_divergence('poisson', range(10**10))": "values in one array",
     "rn.mle(rn.regression('y ~ C(y)'), {'y': np.arange(10**5)})": "parameters",

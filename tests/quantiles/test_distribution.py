@@ -136,6 +136,7 @@ def test_the_result_prints_and_pickles():
     law = rn.isotonic_distribution("y ~ a + b", {"a": X[:, 0], "b": X[:, 1], "y": y})
     assert "180 more rows" in str(law)
     assert "90%" in law._repr_html_()
+    assert not pickle.loads(pickle.dumps(law)).thresholds.flags.writeable
     assert str(pickle.loads(pickle.dumps(law))) == str(law)
     first = json.loads(json.dumps(law.to_dict(quantile=0.5), allow_nan=False))["estimates"][0]
     assert first["50%"] == law.predict([[first["a"], first["b"]]], quantile=0.5)
@@ -151,5 +152,7 @@ def test_bad_input_is_refused():
         law.crps([0, 1], np.inf)
     with pytest.raises(rn.InputError, match="between 0 and 1"):
         law.predict([0], quantile=50)
+    with pytest.raises(rn.InputError, match=r"within ±1e\+305: row 1"):
+        rn.isotonic_distribution(rn.Order.chain(2), [0, 1e308])
     with pytest.raises(rn.InputError, match="Too many distinct responses times elements"):
         rn.isotonic_distribution(rn.Order.grid((200, 200)), np.arange(40_000))

@@ -18,7 +18,7 @@ from rootn.inference.display import Description, Displayed
 from rootn.inference.fit import FORMAT_VERSION
 from rootn.inference.results import strict_json
 from rootn.models.orders import Order, group_rows
-from rootn.runtime.arrays import FloatArray, IntArray, read_only
+from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import VALUES
 
@@ -93,7 +93,7 @@ class IsotonicDistribution(Displayed):
     @property
     def thresholds(self) -> FloatArray:
         """The distinct responses, which hold all the probability."""
-        return read_only(self.rows.levels)
+        return self.rows.levels
 
     def cdf(self, new: object, y: object) -> FloatArray:
         """P(Y ≤ y) at new rows: a table of the predictors, or an array with a column for each.

@@ -55,14 +55,17 @@ def read_delimited(content: bytes, request: Request) -> Grid:
     needed = sorted({*request.needed(names), *range(named, width)})
     marks = _marks(layout, needed, separator, request.decimal)
     body, kept = rows.regular(end, width, named)
+    if not len(kept):
+        raise InputError("The file has no rows of data.")
     try:
-        columns = _parsed(body, separator, marks.parsed, layout, names, needed, request)
+        columns = _parsed(body, len(kept), separator, marks.parsed, layout, names, needed, request)
     except pd.errors.ParserError:
         raise rows.unclosed(end - 1) from None
     for index in range(named, width):
         if not (empty := columns[index].empty()).all():
             raise rows.ragged(kept[empty.argmin()], named)
-    grid = Grid(names, columns, Places(rows.lines[kept]), marks, (*layout.omissions, *footer))
+    lines = rows.lines[: len(kept)] if len(kept) == end else rows.lines[kept]
+    grid = Grid(names, columns, Places(lines), marks, (*layout.omissions, *footer))
     return _without_blank_rows(grid, rows, kept)
 
 
@@ -130,7 +133,8 @@ def _marks(layout: Layout, needed: list[int], separator: str, decimal: str | Non
 
 
 def _parsed(
-    body: bytes,
+    body: io.BytesIO,
+    count: int,
     separator: str,
     decimal: str | None,
     layout: Layout,
@@ -148,7 +152,8 @@ def _parsed(
         elif found := set(filter(is_gap, texts)):
             gaps[index] = MISSING | found
     with pd.read_csv(
-        io.BytesIO(body),
+        body,
+        nrows=count,
         sep=separator,
         decimal=decimal or _NO_DECIMAL,
         names=range(len(names)),
@@ -158,7 +163,7 @@ def _parsed(
         na_values=dict.fromkeys(needed, MISSING) | gaps if gaps else MISSING,
         keep_default_na=False,
         skip_blank_lines=False,
-        skipinitialspace=True,
+        skipinitialspace=body.getvalue().find(b" ", body.tell()) >= 0,  # It slows the parser.
         low_memory=False,
         chunksize=max(_CELLS_AT_ONCE // len(names), _LEAST_ROWS_AT_ONCE),
         **_EXACT,

@@ -15,6 +15,9 @@ from rootn.data.files.records import Record
 from rootn.runtime.arrays import IntArray
 from rootn.runtime.errors import InputError
 
+# A comparison over this much stays in the processor's cache; one over a whole file does not.
+_CACHED_BYTES = 2**20
+
 
 def split(lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[int, list[str]]]:
     """Each row's starting line and cells, where the first of ``lines`` is number ``first``."""
@@ -43,11 +46,14 @@ class TextRows:
     """The rows of ``data`` from line ``first`` on, blank ones included, counted from 0."""
 
     def __init__(self, data: bytes, first: int, separator: str) -> None:
-        self._separator = separator
-        line_starts = np.append(0, _line_ends(data) + 1)
-        self.lines, self.widths = _shapes(data, line_starts[first - 1], first, separator)
-        self._data, self._bounds = data, np.append(line_starts[self.lines - 1], len(data))
-        self._spans = np.diff(self.lines, append=len(line_starts))
+        self._data, self._separator = data, separator
+        starts = _line_starts(data)[first - 1 :]
+        self.lines, self.widths = _shapes(data, starts[0], first, separator)
+        self._bounds, self._spanning = starts, []
+        if len(self.lines) < len(starts) - 1:  # Some cell holds a line break.
+            self._bounds = np.append(starts[self.lines - first], len(data))
+            spans = np.diff(self.lines, append=first + len(starts) - 1)
+            self._spanning = np.flatnonzero(spans > 1).tolist()
 
     def text(self, row: int) -> str:
         return self._data[self._bounds[row] : self._bounds[row + 1]].decode()
@@ -60,22 +66,26 @@ class TextRows:
             lines = io.StringIO(self.text(row), newline="\n")
             yield from records(lines, self._separator, int(self.lines[row]))
 
-    def regular(self, end: int, width: int, named: int) -> tuple[bytes, IntArray]:
-        """The text and the numbers of the rows before ``end``, which must have ``width`` cells.
+    def regular(self, end: int, width: int, named: int) -> tuple[io.BytesIO, IntArray]:
+        """A stream that begins with the rows before ``end``, and their numbers.
 
-        Rows of nothing but separators are dropped. ``named`` is the header's width.
+        Each must have ``width`` cells, or be blank. ``named`` is the header's width.
         """
         self._refuse_stray_quotes(end, width)
         bounds, widths = self._bounds[: end + 1], self.widths[:end]
+        if width > 1 and (widths == width).all():
+            stream = io.BytesIO(self._data)
+            stream.seek(bounds[0])
+            return stream, np.arange(end)
         octets, lengths = np.frombuffer(self._data, np.uint8), np.diff(bounds)
+        # A row of nothing but its separators and its line end is blank.
         kept = lengths > np.maximum(widths, 1) + (octets[bounds[1:] - 2] == ord("\r"))
         for row in np.flatnonzero(kept & (widths != width)).tolist():
             if not self.is_blank(row):
                 raise self.ragged(row, named if widths[row] != named else width)
             kept[row] = False
-        body = octets[bounds[0] : bounds[-1]]
-        body = body if kept.all() else body[np.repeat(kept, lengths)]
-        return body.tobytes(), np.flatnonzero(kept)
+        body = octets[bounds[0] : bounds[-1]][np.repeat(kept, lengths)]
+        return io.BytesIO(body.tobytes()), np.flatnonzero(kept)
 
     def ragged(self, row: int, width: int) -> InputError:
         count = int(self.widths[row])
@@ -92,9 +102,9 @@ class TextRows:
 
     def _refuse_stray_quotes(self, end: int, width: int) -> None:
         """One such as a ditto mark turns whole rows into a cell."""
-        for row in np.flatnonzero(self._spans[:end] > 1).tolist():
+        for row in self._spanning:
             lines = self.text(row).splitlines()
-            if all(line.count(self._separator) == width - 1 for line in lines):
+            if row < end and all(line.count(self._separator) == width - 1 for line in lines):
                 raise self.unclosed(row)
 
     def _error(self, row: int, cause: str) -> InputError:
@@ -109,7 +119,7 @@ def _shapes(data: bytes, start: int, first: int, separator: str) -> tuple[IntArr
     skipped = len(data[:start].translate(None, content))
     outline = data.translate(None, content)[skipped:].replace(b'""', b"")
     if separator != " " and b'"' not in outline:
-        widths = np.diff(_line_ends(outline), prepend=-1)
+        widths = np.diff(_line_starts(outline))
         return np.arange(first, first + len(widths)), widths
     if separator != " " and _quotes_open_cells(data, start, separator):
         marks = np.frombuffer(outline, np.uint8)
@@ -133,5 +143,11 @@ def _quotes_open_cells(data: bytes, start: int, separator: str) -> bool:
     return len(quotes) % 2 == 0 and bool(np.isin(before, list(f'\n"{separator}'.encode())).all())
 
 
-def _line_ends(data: bytes) -> IntArray:
-    return np.flatnonzero(np.frombuffer(data, np.uint8) == ord("\n"))
+def _line_starts(data: bytes) -> IntArray:
+    """Where each line starts, and the last one ends."""
+    octets = np.frombuffer(data, np.uint8)
+    starts = (
+        np.flatnonzero(octets[at : at + _CACHED_BYTES] == ord("\n")) + (at + 1)
+        for at in range(0, len(data), _CACHED_BYTES)
+    )
+    return np.concatenate([np.zeros(1, np.int64), *starts])

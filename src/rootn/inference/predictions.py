@@ -8,7 +8,7 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
-from rootn.inference.bands import Places, limits_of_many
+from rootn.inference.bands import limits_of_many
 from rootn.inference.methods.base import IntervalMethod
 from rootn.inference.quantities import Mean, Quantile, Quantity, Survival
 from rootn.inference.row_targets import RowFunctions, coordinate_slopes, coordinate_steps
@@ -39,8 +39,6 @@ class Predictions:
     solution: Solution
     predictors: Predictors
     quantity: Quantity
-    places: Places | None = None
-    """Where the rows lie along curves, if they do."""
 
     def take(self, rows: IntArray) -> Self:
         if len(rows) == self.predictors.size:
@@ -49,7 +47,6 @@ class Predictions:
             self,
             predictors=self.predictors.take(rows),
             quantity=self.quantity.take(rows),
-            places=self.places and self.places.take(rows),
         )
 
     def estimates(self) -> FloatArray:
@@ -141,7 +138,7 @@ class Predictions:
     def _image(self, j: int, method: IntervalMethod, level: float) -> FloatArray:
         target = self._linear(j)
         low, high = self._coordinates(
-            j, target, limits_of_many(method, target, level, self.places).T
+            j, target, limits_of_many(method, target, level).T
         )
         places = [low, high]
         if not self.quantity.law.analytic and not getattr(self.quantity, "is_main", False):
@@ -175,8 +172,7 @@ class Predictions:
                 inner = self.take(np.array([row]))._score_reached(side, method, level, steps)
                 limits[row] = sorted([side * math.inf, inner])
         if len(rows := np.flatnonzero(smooth)):
-            places = self.places and self.places.take(rows)
-            limits[rows] = limits_of_many(method, target.take(rows), level, places)
+            limits[rows] = limits_of_many(method, target.take(rows), level)
         return target.report(limits)
 
     def _is_past_moving_end(self, scores: FloatArray) -> BoolArray:

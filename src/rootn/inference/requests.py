@@ -6,8 +6,7 @@ from typing import Any
 import numpy as np
 
 from rootn.data.arrays import as_floats, refuse, require_counts
-from rootn.data.tables import as_table, get_column, per_row
-from rootn.inference.bands import Places
+from rootn.data.tables import as_table, per_row
 from rootn.inference.predictions import Predictions
 from rootn.inference.quantities import Mean, Quantile, Quantity, Survival
 from rootn.inference.solution import Solution
@@ -43,8 +42,7 @@ class Request:
         quantity = request.quantity(model, predictors.size)
         if len(quantity.at) > predictors.size:
             predictors = predictors.take(np.zeros(len(quantity.at), np.int64))
-        places = Places(lambda: request._varying(model, quantity), np.arange(predictors.size))
-        return Predictions(solution, predictors, quantity, places)
+        return Predictions(solution, predictors, quantity)
 
     def quantity(self, model: RowModel, size: int) -> Quantity:
         """For ``size`` rows. A single row stands for as many as there are quantiles or times."""
@@ -68,8 +66,8 @@ class Request:
             return model.predictors.take(slice(1)) if model.statement is None else model.predictors
         if model.statement is None:
             raise InputError(
-                "A sample's fit has one distribution, so it takes no new rows. For its quantiles or "
-                "its chances of survival, give quantile= or survival=."
+                "A sample's fit has one distribution, so it takes no new rows. For its quantiles "
+                "or its chances of survival, give quantile= or survival=."
             )
         predictors = model.new_predictors(self.new, self.offset)
         if model.predictors.trials is None or self.of_distribution is None:
@@ -92,12 +90,3 @@ class Request:
                 "each, or a single row."
             )
         return np.array(np.broadcast_to(values, size or values.size))
-
-    def _varying(self, model: RowModel, quantity: Quantity) -> list[Any]:
-        """All that tells the rows apart: the columns that are read, and the quantity's argument."""
-        recipes = [own.encoder.recipe for own in model.predictors.linear if own is not None]
-        if self.new is None:
-            columns = {name: own.frame[name] for own in recipes for name in own.columns}
-        else:
-            columns = {name: get_column(self.new, name) for own in recipes for name in own.columns}
-        return [*(own for own in columns.values() if len(own) > 1), quantity.at]

@@ -91,11 +91,11 @@ class Comparison(Tabulated):
 
     @property
     def ranking(self) -> tuple[str, ...]:
-        """The names of the fits that AIC ranks, best first; empty unless one set of data has such."""
+        """The fits that AIC ranks, best first; empty if none are, or if there are two rankings."""
         return tuple(self._groups[0]) if len(self._groups) == 1 else ()
 
     def models(self) -> pd.DataFrame:
-        """A row for each fit. ``delta_aic`` is how far its AIC is above the best of the same data."""
+        """A row for each fit. ``delta_aic`` is its AIC less the best of the same data."""
         best = {name: _aic(self._fits[group[0]]) for group in self._groups for name in group}
         rows = [
             {
@@ -114,7 +114,7 @@ class Comparison(Tabulated):
         return pd.DataFrame(rows)
 
     def tidy(self) -> pd.DataFrame:
-        """A row for each parameter of each fit, with that fit's ``nobs``, ``aic`` and ``delta_aic``."""
+        """A row for each parameter of each fit, with its ``nobs``, ``aic`` and ``delta_aic``."""
         parts = [
             table.reindex(columns=_ESTIMATES).assign(model=name)[["model", *_ESTIMATES]]
             for name, table in self._tables.items()

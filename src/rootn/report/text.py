@@ -8,7 +8,7 @@ from rootn.inference.display import Description, printable
 from rootn.report import cells
 
 _WIDTH = 88
-# A table may be wider than the prose. However long its names, five columns of numbers stay together.
+# A table may be wider than the prose. However long its names, five numbers stay together.
 _TABLE_WIDTH, _LEAST_ROOM = 110, 64
 
 

@@ -31,10 +31,10 @@ def limits_of_many(method: IntervalMethod, target: Target, level: float) -> Floa
         for piece in pieces(target.size):
             rows = range(target.size)[piece]
             part = target if len(rows) == target.size else target.take(rows)
-            is_lined = isinstance(method, Wald) and not target.linear
-            limits[piece] = (
-                _along_lines(method, part, level) if is_lined else method.sets(part, level).limits
-            )
+            if isinstance(method, Wald) and not target.linear:
+                limits[piece] = _along_lines(method, part, level)
+            else:
+                limits[piece] = method.sets(part, level).limits
         return limits
     if target.size == 1:
         return method.sets(target, level).limits

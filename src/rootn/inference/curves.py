@@ -29,8 +29,9 @@ _LEAST_NODES = 5
 # How far the same polynomial may miss any point's direction, which is of length 1. A point off
 # the curve, or a curve that winds between the nodes, fails this before any limit is found.
 _OFF_CURVE = 0.03
-# A guess whose normal score is this near the level's is within a tenth of that once rescaled.
-_NEAR = 0.03
+# The error, in normal scores, that may be left at a node: a fifth of the tolerance. It is about
+# the last step times the limit's relative departure from Wald's, taken as at least this.
+_LEFT, _LEAST_DEPARTURE = 0.004, 0.04
 _SECANTS = 4
 
 
@@ -84,7 +85,8 @@ class Curves:
         nodes, powers = list(_leja(places)), chebvander(places, _FEW - 1)
 
         def joined(values: FloatArray, count: int) -> FloatArray:
-            return powers[:, :count] @ np.linalg.solve(powers[nodes[:count], :count], values)
+            coefficients = np.linalg.solve(powers[nodes[:count], :count], values)
+            return np.asarray(powers[:, :count] @ coefficients)
 
         def follows(count: int) -> bool:
             misses = joined(self._directions[rows[nodes[:count]]], count) - self._directions[rows]
@@ -124,7 +126,8 @@ class Curves:
             if not 0 < (rise := (score - its_score) / (distance - before) * distance) < math.inf:
                 break
             ahead = distance * (1 + (self._z - score) / rise)
-            if abs(score - self._z) < _NEAR * min(rise / score, 1):
+            departure = max(abs(abs(ahead) / self._z - 1), abs(score / rise - 1), _LEAST_DEPARTURE)
+            if abs(score - self._z) * departure < _LEFT:
                 return ahead
             if not 0.3 < ahead / distance < 3:
                 break

@@ -125,12 +125,14 @@ class Fit(Displayed):
         self, *, level: float = 0.95, method: str | None = None, terms: Names = None, **options: Any
     ) -> "pd.DataFrame":
         """A row for each parameter: its term, estimate, standard error if any, and interval."""
-        return self._table(self._chosen(terms), check_level(level), self._method(method), **options)
+        rows, level = self._chosen(terms), check_level(level)
+        return self._remembered_table(rows, level, self._method(method), options)
 
     def to_dict(
-        self, *, level: float = 0.95, method: str | None = None, **options: Any
+        self, *, level: float = 0.95, method: str | None = None, terms: Names = None, **options: Any
     ) -> dict[str, Any]:
         """The fit as strict JSON, with the rows of `tidy` under ``"estimates"``."""
+        table = self.tidy(level=level, method=method, terms=terms, **options)
         content = {
             "format_version": FORMAT_VERSION,
             **self._details(),
@@ -141,7 +143,7 @@ class Fit(Displayed):
             **({"exponentiated": True} if options.get("exponentiate") else {}),
             "flags": self.flags,
             "flag_notes": self._flags,
-            "estimates": self.tidy(level=level, method=method, **options).to_dict("records"),
+            "estimates": table.to_dict("records"),
         }
         return dict(strict_json(content))
 
@@ -151,8 +153,8 @@ class Fit(Displayed):
         """A `Study` of whether this estimator's intervals cover at this sample size.
 
         It also takes ``level=`` and ``method=`` for the intervals to judge, ``contamination=`` and
-        ``outliers=``, ``resample=`` and ``derive=`` for a parametric fit, ``alternatives=`` and
-        ``checkpoint=``.
+        ``outliers=``, ``resample=``, ``derive=`` and ``table=`` for a parametric fit,
+        ``alternatives=`` and ``checkpoint=``.
         """
         check = upper_layer("simulation.check").check
         return cast("Study", check(self, reps=reps, rng=rng, n_jobs=n_jobs, **options))
@@ -233,13 +235,33 @@ class Fit(Displayed):
         low, high = self._limits(rows, level, method, **options).T
         return pd.DataFrame({**self._columns(rows), "conf_low": low, "conf_high": high})
 
+    def _remembered_table(
+        self, rows: IntArray | None, level: float, method: str, options: Mapping[str, Any]
+    ) -> "pd.DataFrame":
+        """`_table`, whose limits are found once for a summary and a `tidy` that follows it."""
+        if not all(isinstance(value, int | float | None) for value in options.values()):
+            return self._table(rows, level, method, **options)  # A generator, say, has a state.
+        key = (
+            None if rows is None else rows.tobytes(),
+            level,
+            method,
+            repr(sorted(options.items())),
+        )
+        latest, table = vars(self).get("_latest_table", (None, None))
+        if key != latest:
+            table = self._table(rows, level, method, **options)
+            vars(self)["_latest_table"] = key, table
+        return table.copy()
+
     def _describe(
-        self, *, level: float = 0.95, method: str | None = None, **options: Any
+        self, *, level: float = 0.95, method: str | None = None, terms: Names = None, **options: Any
     ) -> Description:
-        level, method, size = check_level(level), self._method(method), self.params.size
-        half = _ROWS_SHOWN_ABRIDGED // 2
-        rows = np.r_[:half, size - half : size] if size > _ROWS_SHOWN else None
-        table = self._table(rows, level, method, **options)
+        level, method, rows = check_level(level), self._method(method), self._chosen(terms)
+        size, half = self.params.size if rows is None else len(rows), _ROWS_SHOWN_ABRIDGED // 2
+        if size > _ROWS_SHOWN:
+            ends = np.r_[:half, size - half : size]
+            rows = ends if rows is None else rows[ends]
+        table = self._remembered_table(rows, level, method, options)
         outline = self._outline()
         dropped = [("Rows dropped as missing", self.dropped)] if self.dropped else []
         return replace(

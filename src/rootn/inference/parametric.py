@@ -229,8 +229,10 @@ class ParametricFit(Fit):
         baseline. ``name`` is a column or a list of them; by default, every predictor.
         """
         level, chosen = check_level(level), self.method_for(method, **options)
-        given = {"quantile": quantile, "survival": survival}
-        request = Request(**{k: check_number(v, k) for k, v in given.items() if v is not None})
+        request = Request(
+            quantile=None if quantile is None else check_number(quantile, "quantile"),
+            survival=None if survival is None else check_number(survival, "survival"),
+        )
         with np.errstate(all="ignore"):
             found = Effects(self._model_for(request), self.solution, request, self._steps).of(name)
             rows = [

@@ -109,11 +109,11 @@ class Predictions:
         """From values of `_linear`, with the rows on the last axis, to those of coordinate j."""
         chart, at = self.solution.chart, self.predictors.blocks[j].start
         if (linear := self.predictors.linear[j]) is not None:
-            return values if linear.offset is None else values + linear.offset
+            return values if linear.offset is None else np.asarray(values + linear.offset)
         if not isinstance(target, Parameters):
             return values
         reached = chart.bounded[at] & (np.abs(values + chart.origin[at]) > REACHED)
-        values = values / chart.basis[at, at]
+        values = np.asarray(values / chart.basis[at, at])
         at_edge = (values <= chart.low[at]) | (values >= chart.high[at])
         at_edge |= ~self.solution.free[at] & np.isclose(values, self.solution.u[at])
         return np.where(reached & at_edge, np.copysign(np.inf, values), values)
@@ -137,9 +137,7 @@ class Predictions:
 
     def _image(self, j: int, method: IntervalMethod, level: float) -> FloatArray:
         target = self._linear(j)
-        low, high = self._coordinates(
-            j, target, limits_of_many(method, target, level).T
-        )
+        low, high = self._coordinates(j, target, limits_of_many(method, target, level).T)
         places = [low, high]
         if not self.quantity.law.analytic and not getattr(self.quantity, "is_main", False):
             between = np.linspace(low, high, _PLACES_TRIED)[1:-1]

@@ -36,4 +36,6 @@ def quantile_residuals(model: RowModel, u: FloatArray, rng: np.random.Generator)
     residuals = -ndtri_exp(np.minimum(above, 0))
     # Far down, the tail above has rounded to 1.
     low = (residuals < -2) & (True if seen.entry is None else seen.entry == -np.inf)
-    return np.where(low, ndtri_exp(log_tails(-1)), residuals) if low.any() else residuals
+    return np.asarray(
+        np.where(low, ndtri_exp(log_tails(-1)), residuals) if low.any() else residuals
+    )

@@ -154,7 +154,7 @@ class Comparison(Tabulated):
 
     def _terms(self) -> list[str]:
         """All fits' coefficients, and then their other parameters."""
-        is_constant = {}
+        is_constant: dict[str, bool] = {}
         for name, table in self._tables.items():
             fit, model = self._fits[name], self._fits[name].row_model
             count = 0 if model is None else int(model.predictors.coefficients.sum())
@@ -222,12 +222,12 @@ def _are_alike(first: RowModel, second: RowModel) -> bool:
     are_single = all(model.sampling.counts is None for model in (first, second))
     if first.law.family.discrete and are_single and first.statement and second.statement:
         # Two different columns of a few distinct values may well have the same table.
-        return bool(np.array_equal(*rows))
+        return bool(np.array_equal(rows[0], rows[1]))
     tables = [
         _tabulated(own, model.sampling.row_counts)
         for own, model in zip(rows, (first, second), strict=True)
     ]
-    return bool(np.array_equal(*tables))
+    return bool(np.array_equal(tables[0], tables[1]))
 
 
 def _observed(model: RowModel) -> FloatArray:

@@ -2,10 +2,12 @@
 
 import os
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 from rootn.data.options import check_flag, check_integer, check_level
 from rootn.inference.fit import Fit
+from rootn.inference.parametric import ParametricFit
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import REPLICATIONS
 from rootn.runtime.seeds import Rng, entropy
@@ -15,7 +17,7 @@ from rootn.simulation.engine import execute
 from rootn.simulation.record import Record
 from rootn.simulation.remedies import Remedies
 from rootn.simulation.result import Study
-from rootn.simulation.world import MOST_TERMS, World
+from rootn.simulation.world import MOST_TERMS, Table, World
 
 _NEEDS_OPTIONS = ("limit",)
 
@@ -32,6 +34,7 @@ def check(
     outliers: Any = None,
     resample: bool | None = None,
     derive: Callable[[dict[str, float]], Any] | None = None,
+    table: Table | None = None,
     alternatives: bool = True,
     checkpoint: str | os.PathLike[str] | None = None,
     **unknown: object,
@@ -50,6 +53,8 @@ def check(
         That is the default for dependent or weighted rows, and for empirical likelihood.
     derive
         A function as for `derive`, whose intervals are judged in place of the parameters'.
+    table
+        For any other quantities: ``table(fit, level=, method=)`` gives a frame like `tidy`.
     alternatives
         Whether to try the fit's other interval methods, on the same samples, if these undercover.
     checkpoint
@@ -69,7 +74,7 @@ def check(
             "contamination= needs samples from a model, but this check resamples the data. For a "
             "fit of a model, give resample=False."
         )
-    world = World(fit, pollution, level, resample, derive)
+    world = World(fit, pollution, level, resample, _judged(fit, derive, table))
     design = Design(
         arms=(world.arm(method),),
         sampler=world.sampler,
@@ -87,6 +92,23 @@ def check(
         others = [name for name in fit.interval_methods if name not in (judged, *_NEEDS_OPTIONS)]
         remedies.try_methods(world, others, n_jobs)
     return result
+
+
+def _judged(fit: Fit, derive: object, table: Table | None) -> Table | None:
+    if derive is None and table is None:
+        return None
+    if derive is not None and table is not None:
+        raise InputError("Give derive= or table=, not both.")
+    name, function = ("derive", derive) if table is None else ("table", table)
+    if not isinstance(fit, ParametricFit):
+        raise InputError(f"{name}= is for fits by likelihood, divergence or empirical likelihood.")
+    if not callable(function):
+        raise InputError(f"{name}= must be a function.")
+    return table or partial(_derived, function)
+
+
+def _derived(function: Callable[..., Any], fit: ParametricFit, **options: Any) -> Any:
+    return fit.derive(function, **options).tidy()
 
 
 class Check(Study):
@@ -141,7 +163,7 @@ class Check(Study):
         ]
         if self._contamination is not None:
             notes.append(f"{self._contamination} The target is the clean parameter.")
-        if replica.truth.size > MOST_TERMS and self._world.derive is None:
+        if replica.truth.size > MOST_TERMS and self._world.table is None:
             part = f"{MOST_TERMS} of the {replica.truth.size:,} parameters"
             notes.append(f"{part}, evenly spaced, were checked.")
         return [*notes, *super()._notes()]

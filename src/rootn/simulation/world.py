@@ -7,15 +7,16 @@ from typing import Any
 
 import numpy as np
 
-from rootn.inference.derived import Components
 from rootn.inference.fit import Contamination, Fit, Replica
-from rootn.inference.parametric import ParametricFit
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import EstimationError, InputError, quiet
-from rootn.simulation.design import Arm
+from rootn.simulation.design import FIELDS, Arm
 from rootn.simulation.readers import read_fit, require_complete
 
 MOST_TERMS = 500
+
+Table = Callable[..., Any]
+"""``table(fit, level=, method=)`` gives a frame like `tidy`."""
 
 
 @dataclass(frozen=True)
@@ -24,8 +25,8 @@ class World:
     contamination: Contamination | None
     level: float
     resample: bool
-    derive: Callable[[dict[str, float]], Any] | None = None
-    """The function of the parameters to judge in their place, for a parametric fit."""
+    table: Table | None = None
+    """What to judge in place of the parameters."""
 
     @cached_property
     def replica(self) -> Replica:
@@ -33,7 +34,7 @@ class World:
 
     def __reduce__(self) -> tuple[Any, ...]:
         """A replica holds closures, so it is made again and not pickled."""
-        return World, (self.fit, self.contamination, self.level, self.resample, self.derive)
+        return World, (self.fit, self.contamination, self.level, self.resample, self.table)
 
     @staticmethod
     def sampler(n: int, rng: np.random.Generator) -> np.random.Generator:
@@ -42,31 +43,44 @@ class World:
 
     def arm(self, method: str | None, **options: Any) -> Arm:
         """Refits, with their intervals by ``method``."""
-        if self.derive is not None:
-            read = partial(self._read_derived, method, options)
-            terms, truth = tuple(self._derived.terms), np.array(self._derived.values)
-            return Arm(self.fit._method(method), self._refit, terms, truth, read, method)
+        if self.table is not None:
+            read = partial(self._read_table, method, options)
+            terms, values = self._own_table
+            return Arm(self.fit._method(method), self._refit, terms, values[0], read, method)
         rows = np.arange(self.replica.truth.size) if self._rows is None else self._rows
         names, truth = self.fit.names, self.replica.truth.ravel()[rows]
         terms, read = tuple(names[row] for row in rows), partial(self._read, method, options)
         return Arm(self.fit._method(method), self._refit, terms, truth, read, method)
 
     @cached_property
-    def _derived(self) -> Components:
-        if not isinstance(self.fit, ParametricFit):
-            raise InputError(
-                "derive= is for fits by likelihood, divergence or empirical likelihood."
-            )
-        truth = dict(zip(self.fit.names, self.replica.truth, strict=True))
-        with np.errstate(all="ignore"):
-            return Components.of(self.derive, truth | dict(self.fit.solution.chart.held))
+    def _own_table(self) -> tuple[tuple[str, ...], FloatArray]:
+        """Of the fit itself, whose estimates are the truth."""
+        return self._table_of(self.fit, None, {})
 
-    def _read_derived(
-        self, method: str | None, options: Mapping[str, Any], refit: Any, table: FloatArray
-    ) -> None:
+    def _table_of(
+        self, fit: Fit, method: str | None, options: Mapping[str, Any]
+    ) -> tuple[tuple[str, ...], FloatArray]:
+        """The terms, and each of `FIELDS` for them."""
+        assert self.table is not None
         with quiet():  # A set in several pieces is judged by its span.
-            found = refit.derive(self.derive, level=self.level, method=method, **options)
-        table[:] = np.reshape([found.estimate, found.conf_low, found.conf_high, found.se], (4, -1))
+            frame = self.table(fit, level=self.level, method=method, **options)
+        if not set(getattr(frame, "columns", ())) >= {"term", *FIELDS[:3]}:
+            raise InputError(
+                "table= must give a data frame with the columns term, estimate, conf_low and "
+                "conf_high."
+            )
+        terms = tuple(map(str, frame["term"]))
+        if not 0 < len(set(terms)) == len(terms) <= MOST_TERMS:
+            raise InputError(f"check() judges 1 to {MOST_TERMS} terms, each with its own name.")
+        return terms, frame.reindex(columns=FIELDS).to_numpy(float).T
+
+    def _read_table(
+        self, method: str | None, options: Mapping[str, Any], refit: Fit, table: FloatArray
+    ) -> None:
+        terms, values = self._table_of(refit, method, options)
+        if terms != self._own_table[0]:
+            raise EstimationError("The sample does not give an estimate of every term.")
+        table[:] = values
         require_complete(table, intervals=True)
 
     @cached_property

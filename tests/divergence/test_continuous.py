@@ -73,14 +73,14 @@ def test_the_search_finds_the_best_of_several_clusters(seed):
 
 
 @pytest.mark.parametrize(
-    ("model", "alpha"),
-    [("norm", 0.5), ("norm", "auto"), (NORMAL, 0.5)],
+    ("model", "alpha", "cov_type"),
+    [("norm", 0.5, None), ("norm", "auto", None), (NORMAL, 0.5, "sandwich")],
     ids=["norm", "auto", "own"],
 )
-def test_units_do_not_matter(model, alpha):
-    plain = rn.min_divergence("norm", NEWCOMB, alpha=alpha)
+def test_units_do_not_matter(model, alpha, cov_type):
+    plain = rn.min_divergence("norm", NEWCOMB, alpha=alpha, cov_type=cov_type)
     for unit, shift in [(1e8, 0), (1e-8, 0), (1, 1e9)]:
-        fit = rn.min_divergence(model, unit * NEWCOMB + shift, alpha=alpha)
+        fit = rn.min_divergence(model, unit * NEWCOMB + shift, alpha=alpha, cov_type=cov_type)
         assert (fit.alpha, fit.flags) == (plain.alpha, ())
         assert (fit.params - [shift, 0]) / unit == pytest.approx(plain.params, rel=1e-6)
         assert fit.se / unit == pytest.approx(plain.se, rel=1e-3)
@@ -97,7 +97,8 @@ def test_a_wild_value_does_not_mislead_a_family_of_the_users():
 @pytest.mark.parametrize("name", ["norm", "gamma", "genextreme", "uniform"])
 def test_likelihood_member_is_the_mle(name):
     x = np.random.default_rng(2).gamma(6, size=80)
-    ours, theirs = rn.min_divergence(name, x, alpha=0), rn.mle(name, x, cov_type="sandwich")
+    ours = rn.min_divergence(name, x, alpha=0, cov_type="sandwich")
+    theirs = rn.mle(name, x, cov_type="sandwich")
     assert ours.params == pytest.approx(theirs.params, rel=1e-6)
     assert ours.se == pytest.approx(theirs.se, rel=1e-5, nan_ok=True)
     assert -80 * ours.divergence == pytest.approx(theirs.loglik)

@@ -230,19 +230,17 @@ def test_parameters_that_the_data_do_not_identify():
         {"a": (0, None), "b": (0, None)},
         discrete=True,
     )
-    with pytest.raises(rn.EstimationError, match=r"not positive definite.*a, b"):
+    with pytest.raises(rn.EstimationError, match=r"do not identify a, b"):
         rn.min_divergence(twice, [0, 1, 1, 2, 3, 5])
 
 
-def test_the_default_covariance_is_the_safer_in_every_direction():
+def test_the_default_for_counts_is_the_outer_limits_of_two():
     x = np.random.default_rng(9).negative_binomial(3, 0.3, 200)
-    default, *others = (
-        rn.min_divergence("nbinom", x, lam=-0.5, cov_type=kind).cov
-        for kind in (None, "sandwich", "expected")
-    )
-    for other in others:
-        assert np.linalg.eigvals(np.linalg.solve(other, default)).min() > 1 - 1e-9
-    assert np.linalg.eigvals(np.linalg.solve(sum(others), default)).max() < 1
+    fit = rn.min_divergence("nbinom", x, lam=-0.5)
+    expected = rn.min_divergence("nbinom", x, lam=-0.5, cov_type="expected")
+    both = np.array([expected.conf_int(), fit.conf_int(method="jackknife")])
+    assert fit.conf_int() == pytest.approx(np.c_[both[..., 0].min(0), both[..., 1].max(0)])
+    assert (fit.se >= expected.se).all()
 
 
 @pytest.mark.parametrize("model", ["Poisson(5)", "geometric(0.5)"])

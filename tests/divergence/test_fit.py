@@ -84,7 +84,9 @@ def test_rows_keep_the_users_numbers():
 def test_auto_follows_the_iterated_rule(seed):
     rng = np.random.default_rng(seed)
     x = np.append(rng.poisson(5, 90), rng.poisson(16, 4 * seed))
-    options = [rn.min_divergence("poisson", x, alpha=step / 10) for step in range(11)]
+    options = [
+        rn.min_divergence("poisson", x, alpha=step / 10, cov_type="sandwich") for step in range(11)
+    ]
     pilot, last = options[-1], None
     while pilot is not last:
         last = pilot
@@ -124,8 +126,8 @@ def test_grid(fits):
             fits["counts"].grid(without=without)
 
 
-def test_intervals_tests_and_derived_quantities(fits):
-    fit = fits["counts"]
+def test_intervals_tests_and_derived_quantities():
+    fit = rn.min_divergence("poisson", **DROSOPHILA, cov_type="sandwich")
     mean, margin = fit.params[0], stats.norm.isf(0.025) * fit.se[0] / fit.params[0]
     assert fit.conf_int()[0] == pytest.approx(mean * np.exp([-margin, margin]))
     assert fit.test({"mu": fit.conf_int()[0, 1]}).pvalue == pytest.approx(0.05)

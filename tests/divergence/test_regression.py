@@ -4,8 +4,7 @@ from scipy import special, stats
 
 import rootn as rn
 from benchmarks.coverage.divergence import regression_data, regression_study
-from rootn.estimators.divergence.row_powers import TOTAL, row_powers
-from rootn.models.regression.responses import RESPONSES
+from rootn.estimators.divergence.power_sums import PowerSums
 from tests.divergence import oracle
 from tests.support import assert_rate
 
@@ -74,22 +73,26 @@ def test_expected_errors_are_the_sandwichs_where_the_model_is_true(family):
     assert expected == pytest.approx(sandwich, rel=0.04)
 
 
+@FLAGGED
 @pytest.mark.parametrize("alpha", [0.02, 1])
 def test_long_sums_of_counts(alpha):
+    def sums(family, w):
+        model, table, _ = spoiled(family, 30)
+        law = rn.mle(model, table).row_model.law
+        with np.errstate(all="ignore"):
+            return PowerSums(law, np.zeros(1), np.ones(1), 0.0).total(w, alpha)
+
     y = np.arange(120_000.0)[:, None]
     for size in (0.4, 3, 60, 1e3, 1e7):
         mean = np.array([1e-3, 0.5, 20, 150, 1500])
         exact = np.sum(stats.nbinom.pmf(y, size, size / (size + mean)) ** (1 + alpha), axis=0)
-        with np.errstate(all="ignore"):
-            found = row_powers(RESPONSES["nbinom"], np.log(mean), size, alpha)[TOTAL]
-        assert found == pytest.approx(exact, rel=2e-8)
-    eta, trials = np.array([-9.0, -6, 0, 5, 7, 12]), np.full(6, 1e5)
+        assert sums("nbinom", [np.log(mean), np.log(size)]) == pytest.approx(exact, rel=2e-8)
+    eta, trials = np.array([-9.0, -6, 0, 5, 7, 12]), 1e5 - np.arange(6)
     exact = np.sum(stats.binom.pmf(y, trials, special.expit(eta)) ** (1 + alpha), axis=0)
-    with np.errstate(all="ignore"):
-        found = row_powers(RESPONSES["binom"], eta, trials, alpha)[TOTAL]
-        among_many = row_powers(RESPONSES["binom"], eta.repeat(50), 1e5, alpha)[TOTAL, ::50]
-    assert found == pytest.approx(exact, rel=1e-9)
-    assert among_many == pytest.approx(exact, rel=1e-9)
+    assert sums("binom", [eta, trials]) == pytest.approx(exact, rel=1e-9)
+    exact = np.sum(stats.binom.pmf(y, 1e5, special.expit(eta)) ** (1 + alpha), axis=0)
+    many = np.add.outer(eta, np.arange(50) / 60).ravel()
+    assert sums("binom", [many, np.full(300, 1e5)])[::50] == pytest.approx(exact, rel=1e-9)
 
 
 @pytest.mark.parametrize("family", FAMILIES[:3])
@@ -164,10 +167,14 @@ def test_counts_offsets_and_row_numbers():
 
 
 @pytest.mark.parametrize("shift", [0, 1e9])
-def test_an_exact_fit_is_no_estimate(shift):
+def test_a_line_through_most_rows_is_an_exact_fit(shift):
     x = np.random.default_rng(4).normal(size=40)
-    with pytest.raises(rn.EstimationError, match="fitted exactly"):
-        rn.min_divergence(LINEAR, {"x": x, "y": shift + 2 * x + 9 * (x > 1)})
+    with pytest.warns(rn.FitWarning, match=f"exactly in {np.sum(x <= 1)} of 40 rows"):
+        fit = rn.min_divergence(LINEAR, {"x": x, "y": shift + 2 * x + 9 * (x > 1)})
+    assert fit.params - [shift, 0, 0] == pytest.approx([0, 2, 0], abs=1e-6)
+    assert np.isnan(fit.conf_int()).all()
+    assert sorted(fit.discounted()["row"]) == np.flatnonzero(x > 1).tolist()
+    assert "boundary" in fit.summary()
 
 
 def test_separation_is_no_estimate():
@@ -189,7 +196,7 @@ def test_nbinom_tends_to_poisson():
     rng = np.random.default_rng(6)
     x = rng.normal(size=40)
     table = {"x": x, "y": rng.binomial(12, special.expit(x / 3))}
-    with pytest.warns(rn.FitWarning, match="Poisson regression"):
+    with pytest.warns(rn.FitWarning, match="poisson regression"):
         fit = rn.min_divergence(rn.regression("y ~ x", "nbinom"), table)
     poisson = rn.min_divergence(rn.regression("y ~ x", "poisson"), table)
     assert fit.params == pytest.approx([*poisson.params, np.inf], rel=1e-6)
@@ -202,14 +209,10 @@ def test_other_members_are_refused_with_the_reason():
         rn.min_divergence(model, table, lam=-0.5)
 
 
-def test_the_default_sandwich_is_hc3_for_least_squares():
-    x, y, _, _ = regression_data("norm", np.random.default_rng(0), 30)
-    fit = rn.min_divergence(LINEAR, {"x": x, "y": y}, alpha=0)
-    design = np.column_stack([np.ones(30), x])
-    solver = np.linalg.pinv(design)
-    moves = solver * (y - design @ solver @ y) / (1 - np.diag(design @ solver))
-    assert fit.cov[:2, :2] == pytest.approx(moves @ moves.T, rel=1e-6)
-    assert "sandwich (HC3)" in str(fit)
+def test_the_default_errors_of_a_mean_are_students():
+    x = np.random.default_rng(0).uniform(size=30)
+    fit = rn.min_divergence("norm", x, alpha=0, fixed={"scale": 1})
+    assert fit.conf_int()[0] == pytest.approx(stats.ttest_1samp(x, 0).confidence_interval())
 
 
 def test_a_fit_to_a_minority_of_the_rows_is_flagged():

@@ -75,7 +75,7 @@ class Pilot:
         return np.asarray(np.linalg.solve(square + ridge * np.eye(len(square.T)), moment)[..., 0])
 
     def misses(self, points: FloatArray) -> FloatArray:
-        return np.abs(self.target - points @ self.x.T)
+        return np.asarray(np.abs(self.target - points @ self.x.T))
 
     def quantile(self, values: FloatArray, level: float) -> FloatArray:
         """Of each row of ``values``, counting the design's rows as often as they were seen."""
@@ -93,13 +93,12 @@ class Pilot:
 
     def centrality(self) -> FloatArray:
         """Weights that fade for rows far out in the predictors."""
-        return np.asarray(np.minimum(3 / remoteness(self.x), 1) ** 4)
+        return np.asarray(np.minimum(3 / remoteness(self.x, self.x), 1) ** 4)
 
 
-def remoteness(x: FloatArray) -> FloatArray:
-    """How many spreads each row lies from the middle, in its most extreme whitened predictor."""
-    some, far = x[:: len(x) // 1000 + 1], np.zeros(len(x))
-    middle = np.median(some, axis=0)
+def remoteness(x: FloatArray, some: FloatArray) -> FloatArray:
+    """How many spreads each row lies from the middle of ``some``, in its most extreme predictor."""
+    middle, far = np.median(some, axis=0), np.zeros(len(x))
     spreads = np.quantile(np.abs(some - middle), 0.7, axis=0)
     for j in np.flatnonzero(spreads > 1e-13):
         np.maximum(far, np.abs(x[:, j] - middle[j]) / spreads[j], out=far)

@@ -5,152 +5,109 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from rootn.estimators.divergence.criterion import Divergence
-from rootn.estimators.divergence.of_sample import SampleDivergence
-from rootn.models.law import moving_ends
+from rootn.estimators.divergence.estimating import Equation
+from rootn.inference import regularity
+from rootn.inference.solution import Condition
+from rootn.models.observation import taken
 from rootn.models.terms import CHANGE
 from rootn.optimize.criterion import Minimum
-from rootn.optimize.edges import Condition, boundary_sentence, ends_reached, rivals_flag
-from rootn.runtime.errors import EstimationError
+from rootn.optimize.edges import close_rivals
+
+# With fewer rows for each coefficient the estimate itself fails: at four, with α = 0.5, the median
+# scale of a linear model is half the truth.
+_ROWS_A_COEFFICIENT, _MILD_ALPHA = 5, 0.25
 
 
-def examine(criterion: Divergence, minima: Sequence[Minimum], last: Minimum) -> Condition:
-    """``last`` is the last that the search found: a degenerate minimum, if there was one."""
-    best, member = minima[0], criterion.member
-    flags, reached = _boundary(criterion, best)
-    irregular, kinked = False, False
-    if isinstance(criterion, SampleDivergence):
-        flags |= _outside(criterion, best)
-        if (cause := _irregularity(criterion, best)) is not None:
-            irregular = True
-            flags["irregular"] = (
-                f"{cause}, so the estimate need not be normal or converge at rate √n, and no "
-                "standard error is given. The profile interval is cautious; check() shows whether "
-                "it covers."
-            )
-        elif kinked := _kinked(criterion, best):
-            flags["irregular"] = (
-                "The divergence is not smooth at its minimum, so the errors are the expected ones, "
-                "which rest on the model."
-            )
-    elif best.hessian is None:
-        raise EstimationError("The search did not reach a minimum. Try start=.")
-    else:
-        flags |= _minority(criterion, best)
+def smoothness(equation: Equation, best: Minimum) -> Condition:
+    model, criterion = equation.model, equation.criterion
+    if (cause := _irregularity(equation, best)) is not None:
+        sentence = (
+            f"{cause}, so the estimate need not be normal or converge at rate √n, and no standard "
+            "error is given. check() shows whether the intervals cover."
+        )
+        return Condition({"irregular": sentence}, irregular=True)
+    if regularity.is_kinked(model, best, lambda: criterion.derivatives(best.u, 5 * CHANGE)[2]):
+        sentence = (
+            "The divergence is not smooth at its minimum, so the errors take their curvature from "
+            "the model."
+        )
+        return Condition({"irregular": sentence}, kinked=True)
+    return Condition()
+
+
+def robustness(equation: Equation) -> dict[str, str]:
+    """Flags for what the fit discounts, or fails to."""
+    model, member, flags = equation.model, equation.criterion.member, _outside(equation)
+    if (share := model.sampling.share @ equation.standing.discounted) > 0.5:
+        flags["misspecified"] = (
+            f"The fit discounts {share:.0%} of the rows, so it rests on the few that happen to "
+            "agree, and its errors are too small. Fit a model with more spread, such as 'nbinom' "
+            "for counts."
+        )
+    coefficients = max(int(model.predictors.coefficients.sum()), 1)
+    if member.alpha and model.nobs < _ROWS_A_COEFFICIENT * coefficients:
+        remedy = f"alpha={_MILD_ALPHA}, " * (member.alpha > _MILD_ALPHA)
+        flags["few_rows"] = (
+            f"There are fewer than {_ROWS_A_COEFFICIENT} rows for each coefficient ({model.nobs} "
+            f"for {coefficients}), so a robust fit can settle on rows that happen to agree, and "
+            f"its intervals may cover less than they should. Use {remedy}fewer terms or more rows."
+        )
     if member.b < 0:
         flags["not_robust"] = (
             f"With {member}, B = {member.b:g} is negative: outliers get more weight than others, "
             "so this is less robust than maximum likelihood. Lower lam= or raise alpha=."
         )
-    if last.value < best.value:
-        flags["unbounded"] = (
-            "This is the best interior minimum. Elsewhere the divergence has none: "
-            f"{criterion.degeneracy(last)}."
-        )
-    return Condition(flags | _rivals(criterion, minima), reached, irregular, kinked)
+    return flags
 
 
-def sparse_flag(cov_type: str | None) -> dict[str, str]:
-    remedy = 'use cov_type="expected"' if cov_type else "there the model's variance stands in"
-    return {
-        "sparse": "The observations that have weight do not vary enough to show the error of "
-        f"every parameter, so the sandwich is nearly singular; {remedy}."
-    }
+def rivals(equation: Equation, minima: Sequence[Minimum]) -> list[Minimum]:
+    """The minima that other data might have preferred, by Vuong's test of the difference."""
+    criterion, sampling, judged = equation.criterion, equation.model.sampling, {}
+    own = equation.losses() if len(minima) > 1 else np.empty(0)
+    for other in minima[1:]:
+        margin = other.value - minima[0].value
+        if criterion.member.b >= 0:
+            gaps = Equation(criterion, other.u).losses() - own
+            variance = float(sampling.variance((gaps - sampling.share @ gaps)[None])[0, 0])
+            margin = margin * margin / (2 * variance) if 2 * variance > margin else margin
+        judged[Minimum(other.u, margin, other.edge)] = other
+    close = close_rivals([Minimum(minima[0].u, 0.0, minima[0].edge), *judged])
+    return [judged[rival] for rival in close]
 
 
-def _boundary(criterion: Divergence, best: Minimum) -> tuple[dict[str, str], dict[str, float]]:
-    if not best.edge.any():
-        return {}, {}
-    chart, tends = criterion.chart, ""
-    reached = ends_reached(chart, best)
-    if isinstance(criterion, SampleDivergence):
-        law = criterion.law
-        if limit := law.family.limit(law.theta(best.u), law.edges(best.edge)):
-            reached = dict(limit.reached)
-            tends = f" The model tends to {limit.family.name}; fit that family instead."
-        elif endless := [name for name, end in reached.items() if math.isinf(end)]:
-            raise EstimationError(
-                f"The divergence of {law.family.name} has no minimum: it keeps falling as "
-                f"{endless[0]} runs to {reached[endless[0]]:g}, the boundary of its range. Hold it "
-                "with fixed=, or fit a simpler family."
-            )
-    elif best.edge[-1] > 0:
-        tends = " The model tends to a Poisson regression."
-    return {"boundary": boundary_sentence(chart, best, reached) + tends}, reached
-
-
-def _minority(criterion: Divergence, best: Minimum) -> dict[str, str]:
-    share = criterion.observed.row_counts @ criterion.standing(best.u).discounted / criterion.nobs
-    if share <= 0.5:
+def _outside(equation: Equation) -> dict[str, str]:
+    model, law = equation.model, equation.model.law
+    if not (rows := equation.beyond_support()).any():
         return {}
-    return {
-        "misspecified": f"The fit discounts {share:.0%} of the rows, so it rests on the few that "
-        "happen to agree, and its errors are too small. Fit a model with more spread, such as "
-        "'nbinom' for counts."
-    }
-
-
-def _outside(criterion: SampleDivergence, best: Minimum) -> dict[str, str]:
-    rows, law = criterion.unexplained(best.u), criterion.law
-    if rows is None or not rows.any():
-        return {}
-    count, first = int(criterion.counts[rows].sum()), criterion.sample.values[rows.argmax()]
+    count, first = int(model.sampling.row_counts @ rows), model.observations.lower[rows].min()
     which = "One observation lies" if count == 1 else f"{count:,} observations lie"
     sentence = (
         f"{which} outside the support of {law.family.name} ({'' if count == 1 else 'such as '}"
         f"{first:.12g}), with no weight in the fit."
     )
-    if criterion.discrete and first == 0 and law.chart.held.get("loc") == 0:
+    if law.family.discrete and first == 0 and law.chart.held.get("loc") == 0:
         sentence += ' For counts that start at 0, use fixed={"loc": -1}.'
     return {"outside_support": sentence}
 
 
-def _irregularity(criterion: SampleDivergence, best: Minimum) -> str | None:
-    law, alpha = criterion.law, criterion.member.alpha
-    if law.family.discrete and law.analytic:
+def _irregularity(equation: Equation, best: Minimum) -> str | None:
+    model, family = equation.model, equation.model.law.family
+    if family.discrete and model.law.analytic:
         return None
-    theta = law.theta(best.u)
-    movers = moving_ends(law.family, theta, law.free)
-    for end, inward, moved in zip(law.support(best.u), (1, -1), movers, strict=True):
-        if not moved or (law.analytic and law.family.regular(theta)):
+    theta, alpha = model.theta(best.u), equation.criterion.member.alpha * (not family.discrete)
+    first, movers = taken(theta, 0), regularity.support_movers(model, best.u)
+    for end, inward, moved in zip(family.support(first), (1, -1), movers, strict=True):
+        if not moved or (model.law.analytic and family.regular(theta)):
             continue
-        if alpha and not law.family.discrete and best.hessian is not None:
+        if alpha and best.hessian is not None:
             # Near a moving end f is like d^k. The criterion is smooth enough if (1 + α)k > 1.
-            near, nearer = law.logpdf(end + inward * np.array([1e-6, 1e-8]), best.u)
+            near, nearer = family.logpdf(end + inward * np.array([1e-6, 1e-8]), first)
             if not (near - nearer) / math.log(100) * (1 + alpha) <= 1:
                 continue
-        names = ", ".join(law.family.parameters[j].name for j in moved)
-        return f"The support moves with {names}"
-    if alpha and not law.family.discrete and criterion.sums.total(best.u, 2 * alpha) == math.inf:
+        return f"The support moves with {', '.join(family.parameters[j].name for j in moved)}"
+    if alpha and not equation.has_finite_variance():
         return (
             "The density is so steep at an end of its support that the weights have infinite "
             "variance (a smaller alpha= avoids this)"
         )
     return None
-
-
-def _kinked(criterion: SampleDivergence, best: Minimum) -> bool:
-    """Whether the curvature depends on the step with which it is measured."""
-    if best.hessian is None:
-        return True
-    if criterion.law.analytic or criterion.discrete:
-        return False
-    free = best.edge == 0
-    fine = best.hessian.diagonal()[free]
-    coarse = criterion.derivatives(best.u, 5 * CHANGE)[2].diagonal()[free]
-    return bool((~(np.abs(fine - coarse) <= 0.1 * fine)).any())
-
-
-def _rivals(criterion: Divergence, minima: Sequence[Minimum]) -> dict[str, str]:
-    """Flag the minima that other data might have preferred, by Vuong's test of the difference."""
-    if len(minima) == 1 or criterion.member.b < 0:
-        return rivals_flag(criterion.chart, minima)
-    best, counts = minima[0], criterion.observed.row_counts
-    own, judged = criterion.losses(best.u), [Minimum(best.u, 0.0, best.edge)]
-    for other in minima[1:]:
-        gaps = criterion.losses(other.u) - own
-        variance = float(counts @ (gaps - counts @ gaps / criterion.nobs) ** 2)
-        rise = other.value - best.value
-        margin = rise * rise / (2 * variance) if 2 * variance > rise else rise
-        judged.append(Minimum(other.u, margin, other.edge))
-    return rivals_flag(criterion.chart, judged)

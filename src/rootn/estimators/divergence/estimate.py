@@ -1,19 +1,20 @@
 """From a model and data to a minimum divergence fit."""
 
 from collections.abc import Collection, Mapping, Sequence
-from functools import partial
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
 
 from rootn.data.options import check_choice
+from rootn.estimators.divergence.choices import COV_TYPES, TRUSTING
 from rootn.estimators.divergence.coordinates import steadied
-from rootn.estimators.divergence.fit import DivergenceFit, fit_observed
+from rootn.estimators.divergence.fit import DivergenceFit, fit_model
 from rootn.estimators.divergence.member import Member
-from rootn.inference.model_fit import observe_model
-from rootn.models.observed import Observed
-from rootn.models.sample import Sample
-from rootn.models.support import outside_support
+from rootn.estimators.divergence.starts import has_one_law, impossible
+from rootn.models.intake import ModelOptions, observe
+from rootn.models.row_model import RowModel
+from rootn.models.sampling import SamplingOptions
 from rootn.runtime.errors import InputError
 from rootn.runtime.seeds import Rng, entropy
 
@@ -28,6 +29,9 @@ def min_divergence(
     empty_cell_weight: float | None = None,
     column: str | None = None,
     counts: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    serial: Any = None,
     fixed: Mapping[str, float] | None = None,
     free: Collection[str] | None = None,
     start: Mapping[str, float] | Sequence[float] | None = None,
@@ -39,21 +43,23 @@ def min_divergence(
 
     Each observation's score is weighed by a power of its probability under the model, so wild
     values count for little, at some cost in efficiency (Ghosh, "Asymptotic properties of minimum
-    S-divergence estimator for discrete models"). The search is global. Observations are taken as
-    independent, and intervals cover the best-fitting parameter whether or not the model is true.
+    S-divergence estimator for discrete models"). The search starts from many parts of the data.
+    Intervals are for the best-fitting parameter; if the family is wrong, so are its quantiles. Rows
+    are taken as independent, unless ``cluster`` or ``serial`` says otherwise. An option with a
+    value for each row also takes a column's name.
 
     Parameters
     ----------
     model
-        A ``scipy.stats`` name or distribution, ``"zero_inflated_poisson"``, ``"normal_mixture"``,
-        a `Family`, or a `regression`.
+        A ``scipy.stats`` name or distribution, ``"zero_inflated_poisson"``,
+        ``"zero_inflated_nbinom"``, ``"normal_mixture"``, a `Family`, or a `regression`.
     data
         Values, or a table.
     alpha
         From 0, which is efficient, to 1, which is robust; the default is 0.5. ``"auto"`` chooses
         among 0, 0.1, ..., 1 by the estimated squared error, at λ = 0.
     lam
-        Below 0 discounts outliers more, and above 0 less. Only a discrete family takes any but
+        Below 0 discounts outliers more, and above 0 less. Only a sample of counts takes any but
         the default, 0, as others would need the data's density smoothed.
     divergence
         In place of (α, λ): ``"likelihood"`` (0, 0), ``"hellinger"`` (0, −½), ``"pearson"`` (0, 1),
@@ -65,17 +71,23 @@ def min_divergence(
         The table's column that a family is fitted to.
     counts
         How often each row was seen.
+    weights
+        Sampling or precision weights. They add no observations.
+    cluster
+        Labels; rows with the same one may depend on each other.
+    serial
+        The times of a series, or True if the rows are already in order.
     fixed, free
         Parameters to hold at given values, and ones to estimate that are held by default.
     start
         One more place to search from.
     cov_type
-        ``"sandwich"``, or ``"expected"``, which takes the model as true. By default the sandwich
-        at λ = 0, and elsewhere the larger of the two.
+        By default errors and intervals are the jackknife's. ``"sandwich"`` gives the plain sandwich
+        and ``"expected"`` (or ``"model"``) takes the model as true, each with Wald's intervals.
     missing
         ``"raise"``, or ``"drop"`` to leave out incomplete rows.
     rng
-        Seeds a regression's starts, and the subsample on which long data are searched first.
+        Seeds a regression's starts.
 
     Examples
     --------
@@ -85,23 +97,27 @@ def min_divergence(
     array([2.1])
     >>> fit = rn.min_divergence("poisson", values, counts=counts)
     >>> fit.params.round(2), fit.conf_int().round(2)
-    (array([0.67]), array([[0.45, 1.  ]]))
+    (array([0.67]), array([[0.44, 1.02]]))
     >>> fit.discounted()["value"].tolist()
     [60.0]
     """
     member, seed = _member(alpha, lam, divergence, empty_cell_weight), entropy(rng)
     if cov_type is not None:
-        check_choice(cov_type, "cov_type", ("sandwich", "expected"))
-    observe = partial(
-        observe_model, model, data, counts=counts, fixed=fixed, missing=missing, column=column
-    )
+        check_choice(cov_type, "cov_type", COV_TYPES)
+    # Unless B is positive, a value outside the support makes the divergence infinite.
+    strict = member is not None and member.b <= 0
+    sampling = SamplingOptions(counts, weights, cluster, serial)
+    options = ModelOptions(sampling, column, fixed=fixed, free=free, missing=missing, strict=strict)
+    observed = observe(model, data, options)
+    if not observed.observations.plain:
+        raise InputError("Minimum divergence does not take censored data; rn.mle does.")
+    if cov_type in TRUSTING:
+        observed.sampling.require_independent(f"cov_type={cov_type!r}")
     with np.errstate(all="ignore"):
-        # Unless B is positive, a value outside the support makes the divergence infinite.
-        observed = observe(free=free, check_support=member is not None and member.b <= 0)
-        if _has_negative_counts(observed):
-            observe(free=free, check_support=True)  # Refuses them, naming the row.
+        if _has_miscoded_counts(observed):
+            observe(model, data, replace(options, strict=True))  # Refuses them, naming the row.
         observed = steadied(observed, member or Member.checked(None, None), seed)
-    return fit_observed(observed, member, cov_type, seed, start)._warned()
+    return fit_model(observed, member, cov_type, seed, start)._warned()
 
 
 def _member(alpha: object, lam: object, name: object, weight: object) -> Member | None:
@@ -115,9 +131,9 @@ def _member(alpha: object, lam: object, name: object, weight: object) -> Member 
     return None
 
 
-def _has_negative_counts(observed: Observed) -> bool:
-    """These are mistakes in the data, and not outliers."""
-    if not isinstance(observed, Sample) or not observed.law.family.discrete:
+def _has_miscoded_counts(model: RowModel) -> bool:
+    """A negative count, or with predictors any impossible one, is a mistake and not an outlier."""
+    if not model.law.family.discrete:
         return False
-    least = observed.values[:1]
-    return bool(least[0] < 0 and outside_support(observed.law.family, observed.chart.held, least))
+    values = model.observations.lower[impossible(model)]
+    return bool(len(values) and (values.min() < 0 or not has_one_law(model)))

@@ -1,96 +1,194 @@
-"""Σ f^(1+α) over the whole support of a family, or the integral, with its derivatives."""
+"""Each row's Σ f^(1+α) over the whole support, or the integral, with its derivatives."""
 
 import math
-from functools import cached_property, lru_cache
-from typing import NamedTuple
+from functools import cached_property
+from typing import Any, Literal
 
 import numpy as np
 
-from rootn.estimators.divergence.kernels import POISSON_TABLE
-from rootn.estimators.divergence.lattice import Lattice
+from rootn.estimators.divergence import count_rules
+from rootn.estimators.divergence.interpolation import if_linear, interpolated
+from rootn.estimators.divergence.kernels import poisson_powers, poisson_table
 from rootn.models.families.base import Theta, quantiles
 from rootn.models.families.numerical import NumericalFamily
 from rootn.models.families.quadrature import DensityTable
 from rootn.models.law import Law
-from rootn.models.terms import differentiate
-from rootn.optimize.criterion import Derivatives
-from rootn.runtime.arrays import FloatArray, read_only
+from rootn.models.observation import taken
+from rootn.models.terms import Terms, differentiate, pieces
+from rootn.runtime.arrays import FloatArray
 
 # If the outermost nodes carry this share of an integral, it diverges at an end of the support.
 _DIVERGING = 0.02
+# A density is refused if it misses an integral of 1 by this much. A kink costs nearly that.
+_IMPROPER = 1e-4
+# Each layout of a table is some fifty times as fine as the last, so a few reach any peak.
+_LAYOUTS = 5
 # Differences in loc and scale come back to the same few shapes.
 _REMEMBERED = 4
+# The relative error allowed in a sum, and in moments from formulas and from differences.
+_OF_SUM, _OF_FORMULAS, _OF_DIFFERENCES = 1e-10, 1e-9, 1e-4
+# Differences cannot reach the very ends of a support, where nodes have less than this weight.
+_LEAST_WEIGHT = 1e-14
 
 _Nodes = tuple[FloatArray, FloatArray, FloatArray]
 """Points, their masses and their log densities."""
-
-
-class Moments(NamedTuple):
-    """Sums of f^(1+α) times 1, the score s, ssᵀ and ∇s."""
-
-    total: float
-    score: FloatArray
-    squares: FloatArray
-    bends: FloatArray
+_Matrix = Literal["hessian", "squares"] | None
 
 
 class PowerSums:
-    """Each is divided by e^(α level), and is infinite where it diverges or cannot be found."""
+    """Each is divided by e^(α level), and is NaN where it diverges or cannot be found.
+
+    The last axis has an entry for each row, or a single one if that serves them all. Inside, a
+    "table" has a column for each law: the log of its sum, and then the means under f^(1+α) of the
+    score and of a matrix.
+    """
 
     def __init__(self, law: Law, x: FloatArray, share: FloatArray, level: float) -> None:
-        """``x`` and ``share`` are the data within the support, near which the mass is sought."""
+        """``x`` and ``share`` are data within the support, near which the mass is sought."""
         self._law, self._x, self._share, self._level = law, x, share, level
         self._numerical = isinstance(law.family, NumericalFamily)
         self._roles = [parameter.role for parameter in law.family.parameters]
+        roles = [self._roles[j] for j in law.free]
+        self._location = roles.index("loc") if roles.count("loc") == 1 else None
         self._recent: dict[tuple[float, ...], _Nodes] = {}
 
-    def total(self, u: FloatArray, alpha: float) -> float:
-        if not alpha:
-            return 1.0
-        found = self._weighted(self._law.theta(u), alpha)
-        return math.inf if found is None else float(found[1].sum())
+    def total(self, w: list[Any], alpha: float) -> FloatArray:
+        return self._sums(w, alpha, None).value if alpha else np.ones(1)
 
-    def derivatives(self, u: FloatArray, alpha: float) -> Derivatives:
-        if not alpha:
-            return 1.0, np.zeros(len(u)), np.zeros((len(u), len(u)))
-        if self._law.analytic or self._law.family.discrete:
-            total, score, squares, bends = self.moments(u, alpha)
-            return total, (1 + alpha) * score, (1 + alpha) * ((1 + alpha) * squares + bends)
-        # Differences of the whole integral stay right when the support or a kink moves.
-        log, slope, bend = differentiate(lambda at: np.log([self.total(at, alpha)]), u)
-        total, slope = float(np.exp(log[0])), slope[:, 0]
-        return total, total * slope, total * (bend[:, :, 0] + np.outer(slope, slope))
+    def derivatives(self, w: list[Any], alpha: float) -> Terms:
+        """The sum, and its gradient and Hessian over 1 + α."""
+        if alpha:
+            return self._sums(w, alpha, "hessian")
+        free = len(self._law.free)
+        return Terms(np.ones(1), np.zeros((free, 1)), np.zeros((free, free, 1)))
 
-    def moments(self, u: FloatArray, alpha: float) -> Moments:
-        if (found := self._weighted(self._law.theta(u), alpha)) is None:
-            square = np.full((len(u), len(u)), np.nan)
-            return Moments(math.inf, square[0], square, square)
-        x, weight = found
-        total = float(weight.sum())
-        if not self._law.analytic:  # Differences cannot reach the very ends of a support.
-            used = np.abs(weight) > 1e-14 * total
-            x, weight = x[used], weight[used]
-        _, scores, bends = self._law.terms(x, u)
-        if not math.isfinite(bends.sum()):
-            used = np.isfinite(bends.sum(axis=(0, 1)))
-            scores, bends, weight = scores[:, used], bends[..., used], weight[used]
-        return Moments(total, scores @ weight, (scores * weight) @ scores.T, bends @ weight)
+    def moments(self, w: list[Any], alpha: float) -> Terms:
+        """The sums of f^(1+α) times 1, the score s and ssᵀ."""
+        return self._sums(w, alpha, "squares")
 
-    def log_peak(self, u: FloatArray) -> float:
-        nodes = self._nodes(self._law.theta(u))
+    def log_peak(self, w: list[Any]) -> float:
+        """The logarithm of a single law's largest probability."""
+        nodes = self._nodes(self._law.theta(w))
         return -math.inf if nodes is None else float(nodes[2].max())
 
-    def _weighted(self, theta: Theta, alpha: float) -> tuple[FloatArray, FloatArray] | None:
-        if (nodes := self._nodes(theta)) is None:
-            return None
+    def _sums(self, w: list[Any], alpha: float, matrix: _Matrix) -> Terms:
+        free, (w, stretch) = len(self._law.free), self._without_location_and_scale(w)
+        table = self._of_rows(w, alpha, matrix)
+        total = np.exp(table[0] - alpha * (self._level + stretch))
+        if matrix is None:
+            return Terms(total, total, total)
+        first, second = table[1 : 1 + free] * total, table[1 + free :].reshape(free, free, -1)
+        second = second * total
+        if (j := self._location) is not None:
+            # Its score is in units of the scale. It leaves the sum as it is, and exactly so, since
+            # a remote row's predictors would magnify any rounding.
+            factor = np.exp(-stretch) if matrix == "squares" else 0.0
+            first[j] *= factor
+            second[j] *= factor
+            second[:, j] *= factor
+        return Terms(total, first, second)
+
+    def _without_location_and_scale(self, w: list[Any]) -> tuple[list[Any], Any]:
+        """Coordinates with one loc and scale for all rows, and the log of each row's stretch."""
+        law, w, stretch = self._law, list(w), 0.0
+        for j, at in enumerate(law.free):
+            if isinstance(w[j], np.ndarray) and (law.conversion is None or j != law.main_index):
+                if j == self._location:
+                    w[j] = 0.0
+                elif self._roles[at] == "scale" and self._roles.count("scale") == 1:
+                    w[j], stretch = 0.0, w[j]
+        if len(w) > len(law.free) and not np.ptp(w[-1]):
+            w[-1] = float(w[-1][0])
+        return w, stretch
+
+    def _of_rows(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
+        law, varying = self._law, [j for j, own in enumerate(w) if isinstance(own, np.ndarray)]
+        if law.family.name == "poisson" and not self._numerical:
+            return self._of_poisson(w, alpha, matrix)
+        if not varying:
+            return self._of_one_law(w, alpha, matrix)
+
+        def of_laws(places: FloatArray) -> FloatArray:
+            own = dict(zip(varying, places, strict=True))
+            return self._of_laws([own.get(j, at) for j, at in enumerate(w)], alpha, matrix)
+
+        places = np.array([w[j] for j in varying])
+        if varying[-1] == len(law.free) or law.family.name == "bernoulli":
+            return of_laws(places)  # Trials are whole, and two terms need no series.
+        tolerance = np.full(self._height(matrix), _OF_FORMULAS if law.analytic else _OF_DIFFERENCES)
+        tolerance[0] = _OF_SUM
+        table = None if law.family.discrete else if_linear(of_laws, places, tolerance)
+        return interpolated(of_laws, places, tolerance) if table is None else table
+
+    def _of_poisson(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
+        mean, power = np.atleast_1d(self._law.theta(w)[0]), 1 + alpha
+        table = poisson_powers(mean, power, poisson_table(power))
+        if matrix == "squares":
+            table[2] = (table[2] + mean) / power
+        if self._law.conversion is not None:
+            first, second = self._law.conversion.derivatives(w[0])
+            table[2] = first * first * table[2] + (matrix == "hessian") * second * table[1]
+            table[1] *= first
+        return table
+
+    def _of_laws(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
+        """Laws of counts are summed together, wherever a rule sums their probabilities to 1."""
+        law, size = self._law, max(map(np.size, w))
+        table, left = np.empty((self._height(matrix), size)), np.ones(size, bool)
+        for piece in pieces(size, 16) if law.family.discrete else ():
+            index = np.arange(size)[piece]
+            for chosen, x, widths in count_rules.by_law(law, taken(w, index)):
+                own = taken(w, rows := index[chosen])
+                log_f = np.fmax(law.logpdf(x, own), -np.inf)
+                mass = widths * np.exp(log_f)
+                table[:, rows] = self._tabled((x, mass, log_f), own, alpha, matrix)
+                left[rows] = ~(np.abs(mass.sum(axis=0) - 1) < count_rules.ACCURACY)
+        for row in np.flatnonzero(left).tolist():
+            table[:, row] = self._of_one_law(taken(w, row), alpha, matrix)[:, 0]
+        return table
+
+    def _of_one_law(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
+        law = self._law
+        if matrix == "hessian" and not (law.analytic or law.family.discrete):
+            # Differences of the whole integral stay right when the support or a kink moves.
+            log, slope, curvature = differentiate(
+                lambda at: self._of_one_law(at.tolist(), alpha, None)[0], np.array(w)
+            )
+            second = (curvature + slope * slope[:, None]).reshape(-1, 1)
+            return np.vstack([log, slope / (1 + alpha), second / (1 + alpha)])
+        if (nodes := self._nodes(law.theta(w))) is None:
+            return np.full((self._height(matrix), 1), np.nan)
         x, mass, log_f = nodes
-        weight = mass * np.exp(alpha * (log_f - self._level)) if alpha else mass
-        total = weight.sum()
-        if not self._law.family.discrete:
-            outer = 8 if self._numerical else 1
-            if not weight[:outer].sum() + weight[-outer:].sum() <= _DIVERGING * total:
-                return None
-        return (x, weight) if math.isfinite(total) else None
+        return self._tabled((x[:, None], mass[:, None], log_f[:, None]), w, alpha, matrix)
+
+    def _tabled(self, nodes: _Nodes, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
+        """From nodes with a column for each law."""
+        law, (x, weight, log_f) = self._law, nodes
+        top = log_f.max(axis=0)
+        weight = weight * np.exp(alpha * (log_f - top)) if alpha else weight
+        total = weight.sum(axis=0)
+        outer = 8 if self._numerical else 1
+        if not law.family.discrete and weight[:outer].sum() + weight[-outer:].sum() > (
+            _DIVERGING * total[0]
+        ):
+            total = total * np.nan
+        log_total, weight = (np.log(total) + alpha * top)[None], weight / total
+        if matrix is None:
+            return np.asarray(log_total)
+        if not law.analytic and (used := np.abs(weight).max(axis=1) > _LEAST_WEIGHT).any():
+            x, weight = x[used], weight[used]
+        tiled = [np.tile(own, len(x)) if isinstance(own, np.ndarray) else own for own in w]
+        _, scores, hessians = law.terms(x.ravel(), tiled)
+        second = scores * scores[:, None]
+        second = second if matrix == "squares" else (1 + alpha) * second + hessians
+        parts = np.vstack([scores, second.reshape(-1, x.size)]).reshape(-1, *x.shape) * weight
+        if not np.isfinite(means := parts.sum(axis=1)).all():
+            means = np.where(np.isfinite(parts).all(axis=0), parts, 0).sum(axis=1)
+        return np.vstack([log_total, means])
+
+    def _height(self, matrix: _Matrix) -> int:
+        free = len(self._law.free)
+        return 1 if matrix is None else 1 + free + free * free
 
     def _nodes(self, theta: Theta) -> _Nodes | None:
         family = self._law.family
@@ -108,7 +206,7 @@ class PowerSums:
             loc, scale = theta[places[0]], theta[places[1]]
             standard[places[0]], standard[places[1]] = 0.0, 1.0
         if (nodes := self._recent.get(key := tuple(standard))) is None:
-            found = self._table(standard, loc, scale) if self._numerical else family.nodes(standard)
+            found = self._panels(standard) if self._numerical else family.nodes(standard)
             if found is None:
                 return None
             log_f = family.logpdf(found[0], standard)
@@ -118,32 +216,20 @@ class PowerSums:
             self._recent = dict([*self._recent.items(), (key, nodes)][-_REMEMBERED:])
         return loc + scale * nodes[0], nodes[1], nodes[2] - np.log(scale)
 
-    def _table(
-        self, theta: Theta, loc: float, scale: float
-    ) -> tuple[FloatArray, FloatArray] | None:
+    def _panels(self, theta: Theta) -> tuple[FloatArray, FloatArray] | None:
         """Nodes from the first layout under which the density integrates to 1."""
-        family = self._law.family
-        support = family.support(theta)
-        if not support[0] < support[1]:
-            return None
-        z = (self._marks - loc) / scale
-        layouts = [(0.0, 1.0)] if "scale" in self._roles else []
-        layouts.append((z[len(z) // 2], self._spread / scale))
-        for attempt in range(len(layouts) + 1):
-            if attempt == len(layouts):  # A narrow peak, which only an observation can reveal.
-                z = (self._x[:: len(self._x) // 2000 + 1] - loc) / scale
-                heights = np.fmax(family.logpdf(z, theta), -np.inf)
-                layouts.append((z[heights.argmax()], np.exp(-heights.max())))
-            centre, spread = layouts[attempt]
-            if 0 < spread < math.inf:
-                table = DensityTable(lambda at: family.logpdf(at, theta), support, centre, spread)
-                if abs(table.total - 1) < 1e-4:
-                    return table.nodes()
+        family, support = self._law.family, self._law.family.support(theta)
+        layout = (0.0, 1.0) if "scale" in self._roles else (self._marks[2], self._spread)
+        for _ in range(_LAYOUTS if support[0] < support[1] else 0):
+            table = DensityTable(lambda at: family.logpdf(at, theta), support, *layout)
+            if table.resolved and abs(table.total - 1) < _IMPROPER:
+                return table.nodes()
+            layout = table.peak()
         return None
 
     @cached_property
     def _marks(self) -> FloatArray:
-        return quantiles(self._x, self._share / self._share.sum(), np.linspace(0, 1, 5))
+        return quantiles(self._x, self._share, np.linspace(0, 1, 5))
 
     @property
     def _spread(self) -> float:
@@ -151,11 +237,5 @@ class PowerSums:
         return float(self._marks[3] - self._marks[1]) / 2 or fallback
 
     @cached_property
-    def _lattice(self) -> Lattice:
-        return Lattice(self._marks, self._spread)
-
-
-@lru_cache(maxsize=64)
-def poisson_table(power: float) -> FloatArray:
-    """What the kernels that sum this power of a Poisson pmf need."""
-    return read_only(np.arange(1.0, POISSON_TABLE + 1) ** -power)
+    def _lattice(self) -> count_rules.Lattice:
+        return count_rules.Lattice(self._marks, self._spread)

@@ -1,93 +1,160 @@
-"""From a model with its data to the minima of the divergence, and their errors."""
+"""From a model with its data to the minima of the divergence, and a verdict on the best."""
 
+import math
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
 
 from rootn.estimators.divergence import conditions
 from rootn.estimators.divergence.criterion import Divergence
-from rootn.estimators.divergence.errors import Errors, errors_at
+from rootn.estimators.divergence.degeneracy import RUNS_OFF
+from rootn.estimators.divergence.estimating import Equation
 from rootn.estimators.divergence.member import Member
-from rootn.estimators.divergence.of_poisson import PoissonDivergence
-from rootn.estimators.divergence.of_regression import RegressionDivergence
-from rootn.estimators.divergence.of_sample import SampleDivergence
-from rootn.models.families.counts import Poisson
-from rootn.models.observed import Observed
-from rootn.models.regression import Design
-from rootn.models.regression.separation import refuse_separation
-from rootn.models.sample import Sample
+from rootn.estimators.divergence.starts import Starts, has_frequencies, rounding
+from rootn.inference import regularity
+from rootn.inference.likelihood import Likelihood
+from rootn.inference.solution import Solution
+from rootn.models.exact_fit import exact_fit
+from rootn.models.row_model import RowModel
+from rootn.models.separation import find_separation, isolated
 from rootn.optimize.criterion import Minimum
-from rootn.optimize.descent import simplex
-from rootn.optimize.edges import require_converged
+from rootn.optimize.descent import descend, simplex
+from rootn.optimize.edges import require_converged, rivals_flag
 from rootn.optimize.search import search_from, search_with_start
+from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.seeds import generator
 
+# Minima whose values differ by less than this share are equally low, whatever the rounding.
+_TIED = 1e-11
+# So far along a direction of separation, the rows that it decides are certain to rounding.
+_CERTAIN = 15.0
+# The rows of an exact fit are weighed at a scale this many times their room for rounding.
+_BLUR = 100.0
+
 
 @dataclass(frozen=True, eq=False)
-class Solution:
+class Estimate(Solution):
     """Callers of this module silence NumPy's warnings."""
 
     criterion: Divergence
-    minima: Sequence[Minimum]
-    reached: dict[str, float]
-    flags: dict[str, str]
-    errors: Errors
+    rivals: Sequence[Minimum] = ()
+    """The other minima that the data do not rule out."""
+    blur: float | None = None
+    """For an exact fit, a scale at which rounding does not move the rows' weights."""
+
+    @cached_property
+    def equation(self) -> Equation:
+        u = self.u if self.blur is None else np.append(self.u[:-1], math.log(self.blur))
+        return Equation(self.criterion, u)
 
 
-def solve(
-    observed: Observed, member: Member, cov_type: str | None, seed: int, start: object = None
-) -> Solution:
-    rng = generator(seed)
-    criterion = divergence_of(observed, member, rng)
-    found = search_with_start(criterion, rng, start)
+def solve(model: RowModel, member: Member, seed: int, start: object = None) -> Estimate:
+    _require_member(model, member)
+    starts = Starts(model, seed)
+    criterion = Divergence(model, member, starts)
+    u = exact_fit(model)
+    if u is not None or (member.alpha and (u := starts.exact_fit()) is not None):
+        return _exact(criterion, u)
+    model.require_spread()
+    found = search_with_start(criterion, generator(seed), start)
     if found and not found[0].converged and (walked := simplex(criterion, found[0].u)):
         # Newton's steps crawl along the cliff where an end of the support crosses an observation.
         found = search_from(criterion, [walked.u], found[1:])
-    best, others = require_estimate(criterion, found), found[1:]
-    minima = [best, *(one for one in others if one.converged and not criterion.degenerate(one))]
-    condition = conditions.examine(criterion, minima, found[-1])
-    errors = errors_at(criterion, best, condition, cov_type)
-    flags = condition.flags | conditions.sparse_flag(cov_type) if errors.sparse else condition.flags
-    return Solution(criterion, minima, condition.reached, flags, errors)
+    runs_off = found and criterion.degeneracy(found[0]) == RUNS_OFF
+    if runs_off and (limit := _in_the_limit(criterion, found[0], seed)) is not None:
+        return limit
+    best = require_estimate(criterion, found)
+    minima = [best, *(one for one in found[1:] if one.converged and not criterion.degenerate(one))]
+    tied = [one for one in minima if one.value - best.value <= _TIED * (1 + abs(best.value))]
+    if len(tied) > 1:
+        minima[: len(tied)] = sorted(tied, key=lambda one: one.u.round(6).tolist())
+    flags = {}
+    if found[-1].value < best.value:
+        flags["unbounded"] = (
+            "This is the best interior minimum. Elsewhere the divergence has none: "
+            f"{criterion.degeneracy(found[-1])}."
+        )
+    return examined(criterion, minima, flags)
 
 
-def divergence_of(observed: Observed, member: Member, rng: np.random.Generator) -> Divergence:
-    if isinstance(observed, Design):
-        _require_average(member, "a regression has a different distribution in each row")
-        return RegressionDivergence(observed, member, rng)
-    assert isinstance(observed, Sample)
-    family = observed.law.family
-    if observed.censored is not None:
-        raise InputError("Minimum divergence does not take censored data; rn.mle does.")
-    if not family.discrete:
-        _require_average(member, f"{family.name} is continuous")
-    observed.require_spread()
-    return (PoissonDivergence if type(family) is Poisson else SampleDivergence)(observed, member)
+def examined(criterion: Divergence, minima: Sequence[Minimum], flags: dict[str, str]) -> Estimate:
+    """The first of ``minima`` with its condition, and these further ``flags``."""
+    model, best = criterion.model, minima[0]
+    no_minimum = f"The divergence of {model.label} has no minimum: it keeps falling"
+    boundary, equation = regularity.boundary(model, best, no_minimum), Equation(criterion, best.u)
+    condition, rivals = conditions.smoothness(equation, best), conditions.rivals(equation, minima)
+    flags = {**boundary.flags, **condition.flags, **conditions.robustness(equation), **flags}
+    flags |= rivals_flag(model.chart, [best, *(replace(one, value=best.value) for one in rivals)])
+    condition = replace(condition, flags=flags, reached=boundary.reached)
+    estimate = Estimate(criterion, minima, condition, rivals)
+    vars(estimate)["equation"] = equation
+    return estimate
 
 
 def require_estimate(criterion: Divergence, minima: Sequence[Minimum]) -> Minimum:
     """The best minimum, unless it is no estimate."""
-    observed = criterion.observed
+    label = criterion.model.label
     if not minima:
         raise EstimationError(
-            f"No parameters were found at which the divergence of {observed.label} is finite. Its "
-            "density must sum or integrate to 1, and its power 1 + α to a finite number. Check the "
-            "support and any fixed= values, or try a smaller alpha= or start=."
+            f"No parameters were found at which the divergence of {label} is finite. Its density "
+            "must sum or integrate to 1, and its power 1 + α to a finite number. Check the support "
+            "and any fixed= values, or try a smaller alpha= or start=."
         )
-    best = minima[0]
-    if (reason := criterion.degeneracy(best)) is not None:
-        if isinstance(observed, Design) and observed.response.discrete:
-            refuse_separation(observed, best.u, criterion.derivatives(best.u)[2])
-        raise EstimationError(f"The divergence of {observed.label} has no minimum: {reason}.")
-    require_converged(criterion.chart, best, "the divergence was still falling")
-    return best
+    if (reason := criterion.degeneracy(minima[0])) is not None:
+        raise EstimationError(f"The divergence of {label} has no minimum: {reason}.")
+    require_converged(criterion.chart, minima[0], "the divergence was still falling")
+    return minima[0]
 
 
-def _require_average(member: Member, cause: str) -> None:
-    if member.is_average:
+def _exact(criterion: Divergence, u: FloatArray) -> Estimate:
+    model = criterion.model
+    blur = _BLUR * float(np.median(rounding(model)))
+    estimate = Estimate(criterion, *regularity.of_exact_fit(model, u), blur=blur)
+    if not (missed := int(model.sampling.row_counts @ estimate.equation.standing.discounted)):
+        return estimate
+    sentence = (
+        f"The predictors give the response exactly in {model.nobs - missed:,} of {model.nobs:,} "
+        f"rows, so the rest have no weight, {model.chart.names[-1]} = 0, and nothing shows how "
+        "large the errors are."
+    )
+    return replace(estimate, condition=replace(estimate.condition, flags={"boundary": sentence}))
+
+
+def _in_the_limit(criterion: Divergence, best: Minimum, seed: int) -> Estimate | None:
+    """Where the data themselves are separated: some coefficients are infinite, as for `mle`."""
+    model = criterion.model
+    far = descend(Likelihood(model), best.u) if model.law.family.discrete else None
+    if far is None or (separation := find_separation(model, far.u)) is None:
+        return None
+    flag, sentence = "separated", separation.sentence(model)
+    if criterion.has_frequencies:
+        flag = "boundary"
+        sentence = "Every count is at one end of its range, where no standard error holds."
+    elif model.law.family.name in ("bernoulli", "binom"):
+        raise EstimationError(f"No estimate exists. {sentence} rn.mle gives Firth's estimate.")
+    else:
+        sentence += " Those have one limit and no standard error."
+    u = best.u + _CERTAIN * separation.directions @ separation.inward
+    model, u, separation = isolated(model, u, separation)
+    criterion = Divergence(model, criterion.member, Starts(model, seed))
+    value, _, hessian = criterion.derivatives(u)
+    estimate = examined(criterion, [Minimum(u, value, best.edge, hessian)], {flag: sentence})
+    sides = zip(model.chart.names, separation.sides(model.chart.basis).tolist(), strict=True)
+    reached = {**estimate.condition.reached, **{k: side * math.inf for k, side in sides if side}}
+    edge = np.where(separation.directions.any(axis=1), np.where(u > 0, 1, -1), best.edge)
+    condition = replace(estimate.condition, reached=reached, separation=separation)
+    return Estimate(criterion, [Minimum(u, value, edge, hessian)], condition)
+
+
+def _require_member(model: RowModel, member: Member) -> None:
+    if member.is_average or has_frequencies(model):
         return
+    cause = f"{model.law.family.name} is continuous"
+    if model.law.family.discrete:
+        cause = "a regression has a different distribution in each row"
     if member.a == 1:
         raise InputError(f"empty_cell_weight= needs cells, but {cause}.")
     raise InputError(

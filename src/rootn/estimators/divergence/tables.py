@@ -1,16 +1,15 @@
 """A fit's tables: its observations' weights, and the estimate over a grid of (α, λ)."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rootn.data.arrays import as_floats, refuse
-from rootn.estimators.divergence.criterion import Standing
+from rootn.estimators.divergence.estimating import Standing
 from rootn.estimators.divergence.member import Member
-from rootn.models.observed import Observed
-from rootn.models.regression import Design
-from rootn.models.sample import Sample
+from rootn.inference.parametric import ParametricFit
+from rootn.models.row_model import RowModel
 from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.progress import progress
@@ -18,26 +17,31 @@ from rootn.runtime.progress import progress
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rootn.estimators.divergence.fit import DivergenceFit
-
 ALPHAS = (0.0, 0.1, 0.25, 0.5, 0.75, 1.0)
 LAMS = (-0.5, 0.0, 0.5, 1.0)
+# How many discounted observations a summary names.
 _NAMED = 5
 
+Refit = Callable[[RowModel, Member], ParametricFit]
 
-def observations(observed: Observed) -> dict[str, Any]:
+
+def observations(model: RowModel) -> dict[str, Any]:
     """What names each row: its number, unless equal values were pooled, and its value."""
-    assert isinstance(observed, Design | Sample)
-    counts = observed.row_counts.astype(np.int64)
-    if isinstance(observed, Sample) and observed.law.family.discrete:
-        return {"value": observed.values, "count": counts}
-    rows = np.arange(len(counts)) if observed.rows is None else observed.rows
-    values = observed.values if isinstance(observed, Sample) else observed.units.restore(observed.y)
-    return {"row": rows, "value": values, "count": counts}
+    sampling = model.sampling
+    columns = {"value": model.observations.lower, "count": sampling.row_counts.astype(np.int64)}
+    if model.statement is None and model.law.family.discrete and sampling.plain:
+        return columns
+    rows = np.arange(sampling.size) if sampling.positions is None else sampling.positions
+    return {"row": rows, **columns}
 
 
-def discounted_sentence(observed: Observed, standing: Standing) -> str:
-    columns, which = observations(observed), np.flatnonzero(standing.discounted)
+def naming_column(model: RowModel) -> str:
+    """By which of those columns the user names observations: a sample's by their values."""
+    return "value" if model.statement is None else "row"
+
+
+def discounted_sentence(model: RowModel, standing: Standing) -> str:
+    columns, which = observations(model), np.flatnonzero(standing.discounted)
     if not len(which):
         return "No observation was discounted."
     named = []
@@ -53,15 +57,14 @@ def discounted_sentence(observed: Observed, standing: Standing) -> str:
     more = "; discounted() lists the rest" if len(which) > _NAMED else ""
     total = int(columns["count"][which].sum())
     return (
-        f"Discounted {total:,} of {observed.nobs:,} observations, where a typical one has weight "
+        f"Discounted {total:,} of {model.nobs:,} observations, where a typical one has weight "
         f"1: {', '.join(named)}{more}."
     )
 
 
-def chosen_rows(observed: Observed, without: object) -> BoolArray:
-    """The rows that the user names: by value for a family, by number for a regression."""
-    key = "row" if isinstance(observed, Design) else "value"
-    names, given = observations(observed)[key], np.ravel(as_floats(without, "without"))
+def chosen_rows(model: RowModel, without: object) -> BoolArray:
+    key = naming_column(model)
+    names, given = observations(model)[key], np.ravel(as_floats(without, "without"))
     if np.asarray(without).dtype == bool:
         raise InputError(f"without= lists {key}s, and is not a mask.")
     refuse(~np.isin(given, names), given, "without", f"must list {key}s of the data")
@@ -69,41 +72,38 @@ def chosen_rows(observed: Observed, without: object) -> BoolArray:
 
 
 def grid(
-    fit: "DivergenceFit", alphas: Sequence[float], lams: Sequence[float], left_out: BoolArray
+    refit: Refit, model: RowModel, members: Sequence[Member], left_out: BoolArray
 ) -> "pd.DataFrame":
     import pandas as pd
 
-    weight = fit.empty_cell_weight
-    pairs = [(a, lam) for lam in _listed(lams, "lams") for a in _listed(alphas, "alphas")]
-    members = [Member.checked(alpha, lam, None, weight) for alpha, lam in pairs]
-    versions = {"": fit._observed}
+    versions, names = {"": model}, model.chart.names
     if left_out.all():
         raise InputError("without= leaves no observations.")
     if left_out.any():
-        versions["_without"] = fit._observed.reweighted(fit._observed.row_counts * ~left_out)
+        versions["_without"] = model.reweighted(model.sampling.row_counts * ~left_out)
     blocks = []
     with progress(len(members), "Grid") as advance:
         for member in members:
-            block: dict[str, Any] = {"alpha": member.alpha, "lam": member.lam, "term": fit.names}
-            for suffix, observed in versions.items():
-                block |= {name + suffix: part for name, part in _entry(fit, observed, member)}
+            block: dict[str, Any] = {"alpha": member.alpha, "lam": member.lam, "term": names}
+            for suffix, own in versions.items():
+                block |= {name + suffix: part for name, part in _entry(refit, own, member)}
             blocks.append(pd.DataFrame(block))
             advance(1)
     return pd.concat(blocks, ignore_index=True)
 
 
-def _entry(fit: "DivergenceFit", observed: Observed, member: Member) -> Iterator[tuple[str, Any]]:
+def _entry(refit: Refit, model: RowModel, member: Member) -> Iterator[tuple[str, Any]]:
     parts: tuple[Any, Any, str]
     try:
-        other = fit._with(observed, member)
+        other = refit(model, member)
         parts = other.params, other.se, ", ".join(other.flags)
     except EstimationError:
         parts = np.nan, np.nan, "no estimate"
     return zip(("estimate", "std_error", "flags"), parts, strict=True)
 
 
-def _listed(values: object, name: str) -> FloatArray:
-    listed = np.ravel(as_floats(values, name))
-    if not len(listed):
+def listed(values: object, name: str) -> FloatArray:
+    numbers = np.ravel(as_floats(values, name))
+    if not len(numbers):
         raise InputError(f"{name} needs at least one value.")
-    return listed
+    return numbers

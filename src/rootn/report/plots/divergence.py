@@ -8,9 +8,8 @@ from matplotlib.lines import Line2D
 
 from rootn.data.options import check_choice
 from rootn.estimators.divergence import DivergenceFit
-from rootn.estimators.divergence.tables import ALPHAS
-from rootn.models.regression import Design
-from rootn.models.sample import Sample
+from rootn.estimators.divergence.tables import ALPHAS, naming_column
+from rootn.models.outcomes import expected_information
 from rootn.report.plots import parametric
 from rootn.report.plots.canvas import BLUE, GREY, PALETTE, VERMILION, label, panel_grid, panels
 from rootn.report.plots.profiles import chosen
@@ -48,7 +47,7 @@ def draw(
 
 
 def _left_out(fit: DivergenceFit, without: Any) -> str:
-    key = "row" if isinstance(fit._observed, Design) else "value"
+    key = naming_column(fit.row_model)
     listed = np.unique(fit.discounted()[key] if without is None else without)
     if len(listed) > _MOST_NAMED:
         return f"without {len(listed):,} {key}s"
@@ -62,12 +61,13 @@ def _number(value: float) -> str:
 
 def _mark_discounted(axes: Any, fit: DivergenceFit) -> Any:
     table = fit.weights()
-    which, observed = _thinned(np.flatnonzero(table["discounted"])), fit._observed
+    which, model = _thinned(np.flatnonzero(table["discounted"])), fit.row_model
     if not len(which):
         return axes
     values = table["value"].to_numpy()[which]
-    if isinstance(observed, Design):
-        seen = values if observed.trials is None else values / observed.trials[which]
+    if naming_column(model) == "row":
+        trials = model.predictors.trials
+        seen = values if trials is None else values / trials[which]
         axes.scatter(fit.predict()[which], seen, label="discounted", **_CROSSES)
     else:
         lower, upper = axes.get_xlim()
@@ -87,7 +87,7 @@ def _mark_discounted(axes: Any, fit: DivergenceFit) -> Any:
 
 
 def _weights(axes: Any, fit: DivergenceFit) -> Any:
-    table, by_row = fit.weights(), isinstance(fit._observed, Design)
+    table, by_row = fit.weights(), naming_column(fit.row_model) == "row"
     x, weight = table["row" if by_row else "value"].to_numpy(), table["weight"].to_numpy()
     kept, low = (_thinned(np.flatnonzero(table["discounted"] == side)) for side in (False, True))
     axes.axhline(1, color=GREY, linewidth=1, linestyle="--", label="maximum likelihood")
@@ -111,8 +111,8 @@ def _weights(axes: Any, fit: DivergenceFit) -> Any:
 
 def _influence(ax: Any, fit: DivergenceFit, indices: Sequence[int]) -> Any:
     """A family's curve at the model beside the likelihood's; a regression's, row by row."""
-    observed, table = fit._observed, fit.weights()
-    if isinstance(observed, Design):
+    discrete, table = fit.row_model.law.family.discrete, fit.weights()
+    if naming_column(fit.row_model) == "row":
         moves, low = fit.influence(), table["discounted"].to_numpy()
         grid = _panels(ax, [f"influence on {fit.names[index]}" for index in indices], "row")
         for axes, index in zip(grid, indices, strict=True):
@@ -122,11 +122,10 @@ def _influence(ax: Any, fit: DivergenceFit, indices: Sequence[int]) -> Any:
             axes.axhline(0, color=GREY, linewidth=0.8)
             axes.locator_params(axis="x", integer=True)
         return _finished(grid, fit)
-    assert isinstance(observed, Sample)
-    x = _span(fit, discrete=observed.law.family.discrete)
-    moves, plain = fit.influence(x, at="model"), fit._likelihood_influence(x)
+    x = _span(fit, discrete=discrete)
+    moves, plain = fit.influence(x, at="model"), _likelihood_influence(fit, x)
     grid = _panels(ax, [f"influence on {fit.names[index]}" for index in indices], _value_name(fit))
-    marker = "o" if observed.law.family.discrete and len(x) < 60 else ""
+    marker = "o" if discrete and len(x) < 60 else ""
     for axes, index in zip(grid, indices, strict=True):
         axes.axhline(0, color="black", linewidth=0.8)
         axes.plot(x, moves[:, index], color=BLUE, marker=marker, markersize=3.5, label="this fit")
@@ -135,6 +134,14 @@ def _influence(ax: Any, fit: DivergenceFit, indices: Sequence[int]) -> Any:
         axes.set_ylim(max(bottom, -reach), min(top, reach))
     grid[0].legend(**_LEGEND)
     return _finished(grid, fit)
+
+
+def _likelihood_influence(fit: DivergenceFit, values: FloatArray) -> FloatArray:
+    """Maximum likelihood's influence function at the fitted law, to compare with."""
+    model, u = fit.row_model, fit.solution.u
+    scores = model.law.terms(model.law.units.standardise(values), u).gradient
+    moves = np.linalg.solve(expected_information(model, u)[..., 0], scores)
+    return (model.chart.jacobian(u) @ moves).T
 
 
 def _span(fit: DivergenceFit, *, discrete: bool) -> FloatArray:
@@ -172,7 +179,7 @@ def _grid(ax: Any, fit: DivergenceFit, names: Sequence[str], table: Any, left_ou
     if len(versions) > 1:
         handles.append(Line2D([], [], color=GREY, linestyle=":", label=left_out))
     grid[0].legend(handles=handles)
-    return _finished(grid, fit, label(fit._observed.label))
+    return _finished(grid, fit, label(fit.row_model.label))
 
 
 def _panels(ax: Any, up: Sequence[str], across: str) -> Any:
@@ -188,11 +195,11 @@ def _finished(grid: Any, fit: DivergenceFit, title: str | None = None) -> Any:
 
 
 def _title(fit: DivergenceFit) -> str:
-    return f"{label(fit._observed.label)}, {fit._criterion.member}".replace("= -", "= −")
+    return f"{label(fit.row_model.label)}, {fit.solution.criterion.member}".replace("= -", "= −")
 
 
 def _value_name(fit: DivergenceFit) -> str:
-    column = getattr(fit._observed, "column", None)
+    column = fit.row_model.response
     return "value" if column is None else label(column)
 
 

@@ -1,23 +1,68 @@
-"""Sums over the support of a discrete family of which only the formula is known.
-
-The formula is asked only at whole numbers. Wide stretches are summed from eight of their points,
-and a rule is accepted only when it sums the probabilities to 1.
+"""Rules for sums over the support of a discrete family: for many laws at once, or for a single one
+of which only the formula is known. A rule is accepted only if it sums the probabilities to 1.
 """
 
 import math
-from collections.abc import Callable
-from typing import NamedTuple
+from collections.abc import Callable, Iterator
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from rootn.runtime.arrays import FloatArray, IntArray
+from rootn.models.families.counts import Counts
+from rootn.models.families.quadrature import gauss_panels
+from rootn.models.law import Law
+from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 
+ACCURACY = 1e-8
+"""How nearly a rule of `by_law` must sum the probabilities to 1."""
+
+# Laws are summed term by term over this many counts; a longer tail is an integral after its head.
+_LONGEST, _HEAD = 256, 96
+# The error in the total probability that a `Lattice` aims at, and the most that it accepts.
 _AIM, _ACCEPTED = 1e-10, 1e-6
+# A wider panel is summed from eight of its points.
 _SHORT = 64
 _MOST_POINTS = 2**17
-_FARTHEST = 2.0**52
+_LARGEST_EXACT = 2.0**52
 _OFFSETS = np.r_[0, np.round(_SHORT * 1.5 ** np.arange(80))]
 _GAUSS_POINTS = np.polynomial.legendre.leggauss(8)[0]
+
+
+def by_law(law: Law, w: list[Any]) -> Iterator[tuple[BoolArray, FloatArray, FloatArray]]:
+    """Groups of laws, each with counts and the weights that sum over them, a column for a law."""
+    family, theta, size = law.family, law.theta(w), max(map(np.size, w))
+    least, most = (np.broadcast_to(end, size) for end in family.support(theta))
+    if isinstance(family, Counts):
+        mean, variance = family.mean_and_variance(theta)
+        bulk, tail = 9 * np.sqrt(variance), np.fmax(variance / mean, 1)
+        lower = np.maximum(np.floor(mean - bulk - 10 * (most < np.inf)), least)
+        upper = np.minimum(np.ceil(mean + bulk + 30 * tail - 15), most)
+    else:  # Its formula may hold only at whole numbers.
+        lower = np.maximum(least, -_LONGEST // 2)
+        upper = np.minimum(lower + _LONGEST - 1, most)
+    short = upper - lower < _LONGEST
+    bell = ~short & (lower > least)
+    if short.any():
+        x = lower[short] + np.arange(max((upper - lower)[short].max(), 0) + 1)[:, None]
+        yield short, np.minimum(x, upper[short]), 1.0 * (x <= upper[short])
+    if bell.any():  # Evenly spaced terms give a bell's sum to rounding.
+        x, stride = np.linspace(lower[bell], upper[bell], 97, retstep=True)
+        yield bell, x, np.broadcast_to(stride, x.shape)
+    if (long := ~short & ~bell & np.isfinite(upper)).any():
+        x, weights = _head_and_integral(upper[long] - lower[long])
+        yield long, lower[long] + x, weights
+
+
+def _head_and_integral(upper: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """The first terms one by one, and the rest by Euler and Maclaurin's midpoint formula."""
+    head = np.ones((2, _HEAD + 1, len(upper)))
+    head[0], head[1, -2], head[1, -1] = np.arange(_HEAD + 1)[:, None], 23 / 24, 1 / 24
+    # Panels narrow towards the top, where a nearly symmetric law has its mass.
+    panels = min(16 + int(2 * math.log(upper.max() / _HEAD)), 100)
+    edges = upper * ((_HEAD - 0.5) / upper) ** (np.linspace(1, 0, panels + 1)[:, None] ** 1.5)
+    rest = np.array(gauss_panels(edges[:-1], edges[1:])).mT.reshape(2, -1, len(upper))
+    x, weights = np.concatenate([head, rest], axis=1)
+    return x, weights
 
 
 class _Rule(NamedTuple):
@@ -41,7 +86,7 @@ class Lattice:
         """Points, masses and log probabilities; None if the probabilities do not sum to 1."""
         if not support[0] <= support[1]:
             return None
-        for reach in (self._near, _FARTHEST):
+        for reach in (self._near, _LARGEST_EXACT):
             lower = max(support[0], self._anchors[0] - reach)
             upper = min(support[1], self._anchors[-1] + reach)
             rule = self._first_rule(float(np.ceil(lower)), float(np.floor(upper)))
@@ -52,8 +97,8 @@ class Lattice:
                 # A tail that falls as a power keeps some mass beyond the last exact integer.
                 cut = [end for end, at in ((0, lower), (-1, upper)) if at != support[end]]
                 beyond = 1000 * float(mass[cut].sum())
-                error = abs(1 - mass.sum()) - (min(beyond, 0.5) if reach == _FARTHEST else 0)
-                if reach < _FARTHEST and beyond > _AIM:
+                error = abs(1 - mass.sum()) - (min(beyond, 0.5) if reach == _LARGEST_EXACT else 0)
+                if reach < _LARGEST_EXACT and beyond > _AIM:
                     break
                 stalled = bool(error > last_error / 2)
                 done = error <= _AIM or (stalled and error <= _ACCEPTED)

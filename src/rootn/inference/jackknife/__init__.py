@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 from rootn.inference.jackknife.base import Contributions, Jackknife
 from rootn.inference.jackknife.clusters import ClusterJackknife
+from rootn.inference.jackknife.equations import EquationJackknife
 from rootn.inference.jackknife.rows import RowJackknife
 from rootn.models.sampling import Sampling
 from rootn.runtime.arrays import BoolArray
 
-__all__ = ["Contributions", "Jackknife", "jackknife"]
+__all__ = ["Contributions", "EquationJackknife", "Jackknife", "jackknife"]
 
 
 def jackknife(pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray) -> Jackknife:

@@ -1,4 +1,4 @@
-"""What the jackknives of rows and of clusters share.
+"""What the jackknives of rows, of clusters and of bare equations share.
 
 Leaving out unit g, which has summed score s and curvature H_g, moves the estimate by about
 (H − H_g)⁻¹s. For a function with gradient c, V is the sum of the squares of its moves. With M the
@@ -69,16 +69,10 @@ class Jackknife(Errors):
     _bias: FloatArray
     _undetermined: FloatArray
 
-    def __init__(
-        self, pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray
-    ) -> None:
+    def __init__(self, sampling: Sampling, inverse: FloatArray) -> None:
         self.unit_count, self._size = sampling.unit_count, sampling.size
-        self._same = all(piece.expected is piece.observed for piece in pieces)
-        self.inverse = _inverse([(piece, piece.expected) for piece in pieces], free)
-        """M⁻¹, with zeros for the coordinates that are not ``free``."""
-        self._observed_inverse = self.inverse
-        if not self._same:
-            self._observed_inverse = _inverse([(piece, piece.observed) for piece in pieces], free)
+        self.inverse = inverse
+        """M⁻¹, with zeros for the coordinates that are not free."""
 
     @property
     def matrix(self) -> FloatArray:
@@ -110,6 +104,20 @@ class Jackknife(Errors):
         batches = (units[begin : begin + _BATCH] for begin in range(0, len(units), _BATCH))
         return np.concatenate([self._freedom(batch, cheap) for batch in batches])
 
+    def joint(self, slopes: FloatArray, gaps: FloatArray) -> tuple[float, float]:
+        """An F statistic for the ``gaps`` of k functions, and its second degrees of freedom.
+
+        They are judged through their contrast that departs the most. NaN if the units are too few.
+        """
+        (sizes, units), count = normalised(slopes), len(slopes)
+        if (spare := self.unit_count - count) < 1 or self.rests_on_one(units).any():
+            return np.nan, np.nan
+        weights = np.linalg.pinv(units @ self._moves @ units.T, hermitian=True) @ (gaps / sizes)
+        contrast = (weights if weights.any() else np.ones(count))[None] @ units
+        statistic = float(gaps / sizes @ weights * self.bias(contrast)[0])
+        freedom = min(float(self.degrees_of_freedom(contrast)[0]), spare)
+        return statistic * spare / (count * (self.unit_count - 1)), freedom
+
     def _freedom(self, units: FloatArray, exact: bool) -> FloatArray:
         sums, count = self._sums(units.T), self.unit_count
         squared, total = quadratic(self._moves, units) ** 2, quadratic(self._bias, units) ** 2
@@ -134,6 +142,19 @@ class Jackknife(Errors):
     @abstractmethod
     def _between_units(self, slopes: FloatArray) -> FloatArray:
         """Σ (u_gᵀM⁻¹u_h)² over the pairs of distinct units."""
+
+
+class CriterionJackknife(Jackknife):
+    """Of the rows of a criterion, which have symmetric curvatures with a definite total."""
+
+    def __init__(
+        self, pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray
+    ) -> None:
+        super().__init__(sampling, _inverse([(piece, piece.expected) for piece in pieces], free))
+        self._same = all(piece.expected is piece.observed for piece in pieces)
+        self._observed_inverse = self.inverse
+        if not self._same:
+            self._observed_inverse = _inverse([(piece, piece.observed) for piece in pieces], free)
 
 
 def _inverse(parts: Sequence[tuple[Contributions, FloatArray]], free: BoolArray) -> FloatArray:

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rootn.inference.jackknife.base import UNDETERMINED, Contributions, Jackknife, Sums
+from rootn.inference.jackknife.base import UNDETERMINED, Contributions, CriterionJackknife, Sums
 from rootn.models.sampling import Sampling
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 
@@ -34,7 +34,7 @@ class _Spectra(NamedTuple):
         return np.add.reduceat(values, self.first)
 
 
-class ClusterJackknife(Jackknife):
+class ClusterJackknife(CriterionJackknife):
     def __init__(
         self, pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray
     ) -> None:

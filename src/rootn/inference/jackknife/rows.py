@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from rootn.inference.jackknife.base import UNDETERMINED, Contributions, Jackknife, Sums
+from rootn.inference.jackknife.base import UNDETERMINED, Contributions, CriterionJackknife, Sums
 from rootn.models.predictors import Predictors, total
 from rootn.models.sampling import Sampling
 from rootn.runtime.arrays import BoolArray, FloatArray
@@ -22,7 +22,7 @@ class _LeftOut(NamedTuple):
     """Z M⁻¹Zᵀ."""
 
 
-class RowJackknife(Jackknife):
+class RowJackknife(CriterionJackknife):
     def __init__(
         self, pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray
     ) -> None:

@@ -102,7 +102,8 @@ def _return_level(xi, size):
 
 
 def _row(name, fit, *quantities):
-    return Setting(name, fit, quantities, 93.3, 96.7, 3.9, Width.against("profile", 1.55))
+    positive = "scale", "mean", "a", "c", "10% quantile", "predicted mean", "n"
+    return Setting(name, fit, quantities, 93.3, 96.7, 3.9, Width.against("profile", 1.55, positive))
 
 
 MODEL = {"cov_type": "model"}

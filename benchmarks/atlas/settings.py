@@ -65,10 +65,12 @@ class Width:
     of: str
     most: float
     limits: Callable[[Any, Any], Sequence[float]]
+    in_logs: Sequence[str] = ()
+    """The positive quantities, whose width is that of their logarithm."""
 
     @classmethod
-    def against(cls, method: str, most: float) -> "Width":
-        return cls(method, most, lambda fit, quantity: quantity.limits(fit, method=method))
+    def against(cls, method: str, most: float, in_logs: Sequence[str] = ()) -> "Width":
+        return cls(method, most, lambda fit, each: each.limits(fit, method=method), in_logs)
 
 
 @dataclass(frozen=True)
@@ -106,7 +108,8 @@ class Setting:
         with warnings.catch_warnings(action="ignore"):
             for fit in filter(None, self.fits(reps)):
                 own, other = quantity.limits(fit), self.width.limits(fit, quantity)
-                ratios.append(np.ptp(own) / np.ptp(other))
+                scale = np.log if quantity.name in self.width.in_logs else np.asarray
+                ratios.append(np.ptp(scale(own)) / np.ptp(scale(other)))
         return float(np.nanmedian(ratios))
 
     def rows(self, reps: int) -> Iterator[Row]:

@@ -1,5 +1,7 @@
 """The covariances of a maximum likelihood estimate, and the rows' parts in its jackknife."""
 
+from itertools import product
+
 import numpy as np
 
 from rootn.estimators.likelihood.solve import Maximum
@@ -7,6 +9,7 @@ from rootn.inference.covariance import Covariance
 from rootn.inference.jackknife import Contributions, Jackknife, jackknife
 from rootn.inference.likelihood import is_normal_linear
 from rootn.models.outcomes import expected_information
+from rootn.models.row_model import RowModel
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 
@@ -58,6 +61,8 @@ def jackknife_of(maximum: Maximum) -> Jackknife:
     for piece, terms in maximum.criterion.by_pieces(u):
         own = -terms.hessian
         mean = expected_information(piece, u) if has_expected else own
+        if has_expected and piece is model and not only_expected:
+            own = _steadied(model, own, mean)
         pieces.append(
             Contributions(
                 piece.predictors,
@@ -68,6 +73,25 @@ def jackknife_of(maximum: Maximum) -> Jackknife:
             )
         )
     return jackknife(pieces, model.sampling, maximum.free)
+
+
+def _steadied(model: RowModel, observed: FloatArray, expected: FloatArray) -> FloatArray:
+    """The observed curvature, less the rows' own noise in its entries for constant parameters.
+
+    One large residual can hold most of a spread's curvature, and leaving it out then sends every
+    coefficient far away: a tenth of censored Weibull slopes at n = 30 got thrice the width. Each
+    such entry becomes its expectation plus the part of the rest that the total depends on.
+    """
+    steady, linear = observed.copy(), model.predictors.linear
+    root = np.sqrt(model.sampling.share)
+    constants = [k for k, own in enumerate(linear) if own is None] if any(linear) else []
+    for k, (j, own) in product(constants, enumerate(linear)):
+        x = np.ones((len(root), 1)) if own is None else own.x
+        noise = (observed[j, k] - expected[j, k]) * root
+        steady[j, k] = steady[k, j] = (
+            expected[j, k] + x @ np.linalg.lstsq(x * root[:, None], noise)[0]
+        )
+    return steady
 
 
 def _inverse(maximum: Maximum, hessian: FloatArray, variance: FloatArray | None) -> Covariance:

@@ -16,7 +16,7 @@ from rootn.inference.solution import Solution
 from rootn.models.row_model import RowModel
 from rootn.optimize.constrained import ConstrainedMinimum, spread_at
 from rootn.optimize.edges import close_rivals
-from rootn.optimize.profile import Interval, Profile
+from rootn.optimize.profile import Interval, Profile, union
 from rootn.optimize.targets import Contrasts, Target
 from rootn.runtime.arrays import BoolArray, FloatArray
 
@@ -46,7 +46,8 @@ class RStar(OneByOne):
         condition, family = solution.condition, model.law.family
         if best.hessian is None or condition.kinked or len(condition.ends_met):
             return False
-        if close_rivals(solution.minima) or model.sampling.weights is not None:
+        several_peaks = any(not rival.edge.any() for rival in close_rivals(solution.minima))
+        if several_peaks or model.sampling.weights is not None:
             return False
         if self._at_limit:
             return family.limit(model.theta(best.u), model.edges(best.edge)) is not None
@@ -56,9 +57,15 @@ class RStar(OneByOne):
         return bool(self._finite.any()) and model.is_proper(best.u)
 
     def set(self, target: Target, level: float) -> list[Interval]:
-        z, profile = float(ndtri((1 + level) / 2)), self._ratio.profile(target)
         if not self._corrects(target):
-            return profile.ends(z * z)
+            return self._ratio.set(target, level)
+        pieces = self._around_best(target, float(ndtri((1 + level) / 2)))
+        if close_rivals(self.solution.minima):  # They are at an edge, and get no correction.
+            return union([*pieces, *self._ratio.set(target, level)])
+        return pieces
+
+    def _around_best(self, target: Target, z: float) -> list[Interval]:
+        profile = self._profile(target)
         root, centre = (
             _Root(self.solution, self._adjustment, profile, target),
             float(target(self.solution.u)[0]),
@@ -83,15 +90,19 @@ class RStar(OneByOne):
             return self._joint_test(target, values)
         if range_end(target, values) is not None or not self._corrects(target):
             return self._ratio.test(target, values)
-        profile = self._ratio.profile(target)
-        root, correction = _Root(self.solution, self._adjustment, profile, target)(float(values[0]))
+        root = _Root(self.solution, self._adjustment, self._profile(target), target)
+        plain, correction = root(float(values[0]))
         # An interval always reaches its estimate, so a correction cannot carry r past zero.
-        statistic = math.copysign(max(abs(root) + math.copysign(1, root) * correction, 0), root)
-        return TestResult(
-            name="Corrected likelihood ratio (r*)",
-            statistic=statistic,
-            pvalue=float(2 * ndtr(-abs(statistic))),
+        statistic = math.copysign(max(abs(plain) + math.copysign(1, plain) * correction, 0), plain)
+        pvalue = float(2 * ndtr(-abs(statistic)))
+        result = TestResult(
+            name="Corrected likelihood ratio (r*)", statistic=statistic, pvalue=pvalue
         )
+        others = [self._ratio.test(target, values)] if close_rivals(self.solution.minima) else []
+        return max([result, *others], key=lambda each: each.pvalue)
+
+    def _profile(self, target: Target) -> Profile:
+        return Profile(self.solution.criterion, self.solution.minima[:1], target)
 
     def _joint_test(self, target: Target, values: FloatArray) -> TestResult:
         """The ratio as an F statistic, which is exact for a normal linear model."""

@@ -42,6 +42,7 @@ FAMILIES = {
     "expon": (_density("expon"), (2,), "s", {}),
     "gamma": (_density("gamma"), (2.5, 2), "ps", {}),
     "weibull_min": (_density("weibull_min"), (1.5, 2), "ps", {}),
+    "fisk": (_density("fisk"), (3, 2), "ps", {}),
     "beta": (stats.beta._logpdf, (2, 3), "pp", {}),
     "t": (_density("t", True, lambda df: 0.05 < df < 1e6), (3, 1, 2), "pls", {}),
     "cauchy": (_density("cauchy", True), (1, 2), "ls", {}),

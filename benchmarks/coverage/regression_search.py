@@ -27,12 +27,22 @@ def _by_mean(eta, n):
 # From the linear predictor and the constants to the sample's parameters; the constants' truths; and
 # their kinds, as for samples ("g" is a gap between locations).
 FAMILIES = {
-    **{name: (lambda eta, s: (eta, s), (2,), "s") for name in ("norm", "cauchy", "logistic", "gumbel_r")},
+    **{
+        name: (lambda eta, s: (eta, s), (2,), "s")
+        for name in ("norm", "cauchy", "logistic", "gumbel_r")
+    },
     "t": (lambda eta, df, s: (df, eta, s), (3, 2), "ps"),
     "genextreme": (lambda eta, c, s: (c, eta, s), (-0.1, 2), "rs"),
     "uniform": (lambda eta, s: (eta - s / 2, s), (2,), "s"),
-    "normal_mixture": (lambda eta, w, s, gap, t: (w, eta, s, eta + gap, t), (0.4, 1, 3, 1.5), "usgs"),
-    **{name: (lambda eta, c: (c, np.exp(eta)), (1.5,), "p") for name in ("lognorm", "weibull_min", "fisk")},
+    "normal_mixture": (
+        lambda eta, w, s, gap, t: (w, eta, s, eta + gap, t),
+        (0.4, 1, 3, 1.5),
+        "usgs",
+    ),
+    **{
+        name: (lambda eta, c: (c, np.exp(eta)), (1.5,), "p")
+        for name in ("lognorm", "weibull_min", "fisk")
+    },
     "genpareto": (lambda eta, c: (c, np.exp(eta)), (0.2,), "r"),
     "expon": (lambda eta: (np.exp(eta),), (), ""),
     "gamma": (lambda eta, a: (a, np.exp(eta) / a), (2.5,), "p"),
@@ -88,9 +98,15 @@ def multistart(name, table, starts, rng):
 
     centre = np.append(BETA, [link(value) for (link, _), value in zip(links, truth, strict=True)])
     points = [centre + turn * rng.normal(size=len(centre)) for turn in np.linspace(0, 1.5, starts)]
-    ends = [optimize.minimize(cost, z, method="Nelder-Mead", tol=1e-2) for z in points if cost(z) < 1e300]
+    ends = [
+        optimize.minimize(cost, z, method="Nelder-Mead", tol=1e-2)
+        for z in points
+        if cost(z) < 1e300
+    ]
     best = min(ends, key=lambda end: end.fun).x
-    return -optimize.minimize(cost, best, method="Nelder-Mead", tol=1e-9, options={"maxfev": 4000}).fun
+    return -optimize.minimize(
+        cost, best, method="Nelder-Mead", tol=1e-9, options={"maxfev": 4000}
+    ).fun
 
 
 def shortfalls(name, table, best):
@@ -113,7 +129,9 @@ def run(quick):
             for sample in range(4 if quick else 30):
                 rng = np.random.default_rng([index, sample])
                 table = draw(name, 100, rng)
-                outcomes += shortfalls(name, table, multistart(name, table, 4 + 3 * len(truth), rng))
+                outcomes += shortfalls(
+                    name, table, multistart(name, table, 4 + 3 * len(truth), rng)
+                )
             silent = sum(not flags and not short <= 1e-6 for flags, short in outcomes)
             short = sum(not short <= 1e-6 for _, short in outcomes)
             flagged = np.mean([bool(flags) for flags, _ in outcomes])

@@ -3,9 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from scipy.special import ndtr
 
-from rootn.models.families.base import BaseFamily, Theta
+from rootn.models.families.base import NORMAL_SCORES, BaseFamily, Theta
 from rootn.models.law import Law
 from rootn.models.observation import Observations, log_tail
 from rootn.models.predictors import Predictors
@@ -14,10 +13,6 @@ from rootn.models.schedule import Schedule
 from rootn.models.terms import Terms
 from rootn.runtime.arrays import FloatArray
 
-# Gauss-Hermite points in the normal score of a row's value. Scores are smooth in that, and twenty
-# points give the correction of r* to four digits.
-_SCORES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
-_SMOOTH = ndtr(_SCORES), ndtr(-_SCORES), _WEIGHTS / _WEIGHTS.sum()
 # What is recorded of an inspected row jumps, so its points are spread evenly.
 _EVEN = (np.arange(40) + 0.5) / 40, (np.arange(40)[::-1] + 0.5) / 40, np.full(40, 1 / 40)
 # Counts are summed one by one up to this many in all, or the fewest for a row; then in cells.
@@ -105,13 +100,12 @@ def _by_row(
     entry = np.full(size, -np.inf) if seen.entry is None else standardise(seen.entry)
     if family.discrete:
         return _counts(family, theta, entry)
-    lower, upper, mass = (
-        part[:, None] for part in (_EVEN if schedule and schedule.period.any() else _SMOOTH)
-    )
     if seen.plain:
-        x = np.broadcast_to(family.quantile(lower, upper, theta), (len(mass), size))
-        least, most = family.support(theta)
+        x, mass = family.row_nodes(theta)
+        x, (least, most) = np.broadcast_to(x, (len(x), size)), family.support(theta)
         return x, np.where((x > least) & (x < most), mass, 0)
+    inspected = schedule is not None and schedule.period.any()
+    lower, upper, mass = (part[:, None] for part in (_EVEN if inspected else NORMAL_SCORES))
     first, last = entry, np.full(size, np.inf)
     if schedule is not None:
         first, last = np.maximum(standardise(schedule.first), entry), standardise(schedule.last)

@@ -36,7 +36,8 @@ _LEAST_FREEDOM_OF_COUNTS = 3.0
 class Choices:
     def __init__(self, maximum: Maximum, asked: str | None, misspecified: bool) -> None:
         """``asked`` is the user's ``cov_type``."""
-        self._maximum, self._model, self._asked = maximum, maximum.model, asked
+        self._whole, self._maximum = maximum, maximum.pinned()
+        self._model, self._asked = maximum.model, asked
         self._misspecified = misspecified
         self.inverse = errors.observed(maximum)
         self.jackknife = LazyJackknife(partial(errors.jackknife_of, maximum))
@@ -46,7 +47,8 @@ class Choices:
         if self._asked is not None:
             return self._asked
         if not self._model.sampling.plain:
-            return "jackknife"
+            # Leaving out a unit cannot show the error of a group that has no events at all.
+            return "outer" if self._is_penalised else "jackknife"
         return "outer" if self._doubts else "observed"
 
     @cached_property
@@ -79,6 +81,8 @@ class Choices:
             outer = Outer(own[0], self._jackknife_method(self._least_freedom), self._doubted)
             methods = [*own, wald, jackknife, outer]
             methods = [outer, *methods] if cov_type == "outer" else methods
+        elif cov_type == "outer":
+            methods = [Outer(ProfileRatio(maximum), jackknife), wald]
         if cov_type == "sandwich" and not maximum.condition.irregular:
             methods.insert(0, wald)
         methods.append(Bootstrap(maximum, model.sampling, refit, influence, on_link_scale=False))
@@ -115,19 +119,12 @@ class Choices:
         return JackknifeT(self._maximum, self.jackknife, least_freedom)
 
     def _opened(self, method: IntervalMethod) -> IntervalMethod:
-        separation = self._maximum.condition.separation
-        if separation is None or (
-            "separated" not in self._maximum.condition.flags and isinstance(method, EqualTails)
-        ):
+        whole, separation = self._whole, self._whole.condition.separation
+        if separation is None or "separated" not in whole.condition.flags:
             return method
-        one_sided = None
-        if (
-            not self._is_penalised
-            and method.name in ("rstar", "profile", "outer")
-            and "separated" in self._maximum.condition.flags
-        ):
-            one_sided = NoEvents(ProfileRatio(self._maximum), separation)
-        return Opened(method, separation, one_sided)
+        has_ratio = not (self._is_penalised or isinstance(method, Wald))
+        one_sided = NoEvents(ProfileRatio(whole), separation) if has_ratio else None
+        return Opened(whole, method, separation, one_sided)
 
     @property
     def _is_penalised(self) -> bool:

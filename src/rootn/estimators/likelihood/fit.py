@@ -18,7 +18,7 @@ from rootn.inference.likelihood import Likelihood, is_normal_linear
 from rootn.inference.methods.base import IntervalMethod
 from rootn.inference.methods.counts import EqualTails
 from rootn.inference.model_fit import ModelFit
-from rootn.inference.results import Optimum, TestResult
+from rootn.inference.results import Optimum, TestResult, pvalue_text
 from rootn.models.row_model import RowModel
 from rootn.models.separation import has_flat_direction
 from rootn.optimize.criterion import Minimum
@@ -196,6 +196,6 @@ def _misspecified(maximum: Maximum, asked: str | None) -> dict[str, str]:
         advice = f"The {asked} errors that you asked for are too small; leave cov_type out."
     return {
         "misspecified": "The data vary more than the model allows (information-matrix test, "
-        f"p = {test.pvalue:.2g}). The family may be wrong, and then so are its quantiles and "
+        f"{pvalue_text(test.pvalue)}). The family may be wrong, and then so are its quantiles and "
         f"probabilities. {advice}"
     }

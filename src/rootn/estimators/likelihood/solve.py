@@ -33,6 +33,16 @@ class Maximum(Solution):
     def model(self) -> RowModel:
         return self.criterion.model
 
+    def pinned(self) -> "Maximum":
+        """With the coordinates that separation sent to infinity held where they are, for the
+        profiles of everything else. Given room, a descent would make use of their roundings."""
+        separation = self.condition.separation
+        if separation is None or "separated" not in self.condition.flags or self.free.all():
+            return self
+        held, flat = Likelihood(self.model), separation.directions.any(axis=1)
+        held.low, held.high = np.where(flat, self.u, [held.low, held.high])
+        return replace(self, criterion=held)
+
 
 def maximise(model: RowModel, seed: int, start: object = None) -> Maximum:
     if (exact := exact_fit(model)) is not None:

@@ -8,6 +8,7 @@ import numpy as np
 from rootn.inference.methods.base import IntervalMethod, OneByOne, Sets
 from rootn.inference.methods.profile import ProfileRatio
 from rootn.inference.results import TestResult
+from rootn.inference.solution import Solution
 from rootn.models.separation import Separation
 from rootn.optimize.profile import Interval
 from rootn.optimize.targets import Target
@@ -18,10 +19,14 @@ class Opened(IntervalMethod):
     """Another method, with no limit on the side where the data set none."""
 
     def __init__(
-        self, inner: IntervalMethod, separation: Separation, of_infinite: IntervalMethod | None
+        self,
+        solution: Solution,
+        inner: IntervalMethod,
+        separation: Separation,
+        of_infinite: IntervalMethod | None,
     ) -> None:
         """``of_infinite`` serves the functions whose estimate is itself infinite."""
-        super().__init__(inner.solution)
+        super().__init__(solution)
         self.inner, self._separation, self._of_infinite = inner, separation, of_infinite
         self.name, self.explanation = inner.name, inner.explanation
 
@@ -66,7 +71,13 @@ class Opened(IntervalMethod):
         return np.where(sides * (values - target(self.solution.u)) > 0, 1.0, pvalues)
 
     def _sides(self, target: Target) -> FloatArray:
-        return self._separation.sides(target.jacobian(self.solution.u))
+        slopes = target.jacobian(self.solution.u)
+        sides = self._separation.sides(slopes)
+        if target.linear or sides[0]:
+            return sides
+        # A rate of zero adds nothing to a function's slope, but is uncertain all the same.
+        moved = self.solution.moved_by_edge(target, np.abs(slopes).max(axis=1))
+        return np.where(moved, np.nan, 0.0)
 
     def _far_value(self, target: Target) -> float:
         """What a curved function tends to, far along a direction of separation."""

@@ -9,6 +9,7 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
+from scipy.special import ndtr
 
 from rootn.models.chart import Chart, Parameter
 from rootn.models.families.quadrature import PROBABILITIES, Nodes
@@ -33,6 +34,11 @@ SCALE = Parameter("scale", lower=0, role="scale")
 LOC_AT_ZERO = MappingProxyType({"loc": 0.0})
 # The share of a law of counts that lies beyond each end of its `count_range`.
 _BEYOND = np.array([1e-10])
+
+_SCORES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
+NORMAL_SCORES = ndtr(_SCORES), ndtr(-_SCORES), _WEIGHTS / _WEIGHTS.sum()
+"""Gauss-Hermite points as probabilities below and above, with their weights. Scores are smooth in
+a value's normal score, and twenty points give the correction of r* to four digits."""
 
 Tails = Callable[[float], tuple[float, float]]
 """From a value t of a statistic T to P(T ≤ t) and P(T > t)."""
@@ -175,6 +181,11 @@ class BaseFamily(ABC):
         lower, upper, mass = PROBABILITIES
         return Nodes(self.quantile(lower, upper, theta), mass)
 
+    def row_nodes(self, theta: Theta) -> Nodes:
+        """A few points and masses for each row of a continuous family, shaped (k, n) or (k, 1)."""
+        lower, upper, mass = (part[:, None] for part in NORMAL_SCORES)
+        return Nodes(self.quantile(lower, upper, theta), mass)
+
     def count_range(self, theta: Theta) -> tuple[Any, Any]:
         """For a discrete family, counts between which nearly all the mass lies."""
         return self.quantile(_BEYOND, 1 - _BEYOND, theta), self.quantile(
@@ -192,7 +203,13 @@ class BaseFamily(ABC):
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         """The points with these probabilities below and above; each pair sums to 1."""
         scipy = self.scipy()
-        return np.asarray(np.where(lower < 0.5, scipy.ppf(lower, *theta), scipy.isf(upper, *theta)))
+        return by_tail(
+            lambda *given: scipy.ppf(given[-1], *given[:-1]),
+            lambda *given: scipy.isf(given[-1], *given[:-1]),
+            lower,
+            upper,
+            *theta,
+        )
 
     def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
         """log P(X > x) if ``upper``, else log P(X ≤ x)."""

@@ -82,6 +82,11 @@ class Beta(BaseFamily):
             loc + scale * by_tail(special.betaincinv, special.betainccinv, lower, upper, a, b)
         )
 
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        a, b, loc, scale = theta
+        tail = special.betaincc if upper else special.betainc
+        return np.asarray(np.log(tail(a, b, ((x - loc) / scale).clip(0, 1))))
+
     def mean(self, theta: Theta) -> Any:
         return theta[2] + theta[3] * theta[0] / (theta[0] + theta[1])
 
@@ -106,6 +111,9 @@ class Uniform(BaseFamily):
             return [((x.min() + x.max() - held["scale"]) / 2, held["scale"])]
         loc = held.get("loc", x.min())
         return [(loc, (x.max() - loc) * (1 + _ROUNDING))]
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[0] + theta[1] / 2
 
 
 class BetaByMean(Reparametrised):

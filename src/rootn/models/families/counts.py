@@ -57,6 +57,18 @@ class Counts(BaseFamily):
             np.ceil(mean + bulk + tail), most
         )
 
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        least, most = self.support(theta)
+        inside = np.log(
+            self.tail(np.floor(x).clip(least, np.minimum(most - 1, 1e300)), theta, upper)
+        )
+        never, always = (x >= most, x < least) if upper else (x < least, x >= most)
+        return np.where(never, -np.inf, np.where(always, 0.0, inside))
+
+    def tail(self, x: FloatArray, theta: Theta, upper: bool) -> Any:
+        """P(X > x) or P(X ≤ x), for counts in the support that are not its last."""
+        return (self.scipy().sf if upper else self.scipy().cdf)(x, *theta)
+
     def mean(self, theta: Theta) -> Any:
         return self.mean_and_variance(theta)[0]
 
@@ -84,6 +96,9 @@ class Poisson(Counts):
 
     def information(self, theta: Theta) -> list[Any]:
         return [theta[0]]
+
+    def tail(self, x: FloatArray, theta: Theta, upper: bool) -> Any:
+        return (gammainc if upper else gammaincc)(x + 1, theta[0])
 
     def total(self, theta: Theta, counts: FloatArray) -> Tails:
         mean = (counts * theta[0]).sum()
@@ -145,6 +160,9 @@ class Binomial(Counts):
     def draw(self, theta: Theta, size: int, rng: np.random.Generator) -> FloatArray:
         trials = np.asarray(self.trials(theta), dtype=np.int64)
         return rng.binomial(trials, theta[-2], size).astype(np.float64)
+
+    def tail(self, x: FloatArray, theta: Theta, upper: bool) -> Any:
+        return (betainc if upper else betaincc)(x + 1, self.trials(theta) - x, theta[-2])
 
     def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
         trials, p = (counts * self.trials(theta)).sum(), theta[-2]
@@ -208,6 +226,9 @@ class NegativeBinomial(Counts):
     def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
         mean = theta[0] * (1 - theta[1]) / theta[1]
         return mean, mean / theta[1]
+
+    def tail(self, x: FloatArray, theta: Theta, upper: bool) -> Any:
+        return (betaincc if upper else betainc)(theta[0], x + 1, theta[1])
 
     def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
         alike = not (np.ndim(theta[0]) or np.ndim(theta[1]))

@@ -71,10 +71,11 @@ class NegativeBinomialByMean(_ByMean):
         return theta[0], theta[0] * (1 + theta[0] / theta[1])
 
     def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        return Counts.log_tail(self, x, theta, upper=upper)
+
+    def tail(self, x: FloatArray, theta: Theta, upper: bool) -> Any:
         # From 1 − p, which keeps its digits as the law nears Poisson's.
-        tail, count = betainc if upper else betaincc, np.floor(x).clip(0, 1e300) + 1
-        inside = np.log(tail(count, theta[1], theta[0] / (theta[0] + theta[1])))
-        return np.where(x < 0, 0.0 if upper else -np.inf, inside)
+        return (betainc if upper else betaincc)(x + 1, theta[1], theta[0] / (theta[0] + theta[1]))
 
     def nodes(self, theta: Theta) -> Nodes:
         return Counts.nodes(self, theta)

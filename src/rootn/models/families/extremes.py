@@ -5,6 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
+from scipy.special import gammaln
 
 from rootn.models.chart import Parameter
 from rootn.models.families.base import (
@@ -59,6 +60,9 @@ class Gumbel(BaseFamily):
 
     def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
         return _tail_of_maxima((x - theta[0]) / theta[1], upper)
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[0] + np.euler_gamma * theta[1]
 
 
 class GeneralizedExtreme(BaseFamily):
@@ -119,6 +123,12 @@ class GeneralizedExtreme(BaseFamily):
         c, z = theta[0], (x - theta[1]) / theta[2]
         return _tail_of_maxima(np.where(c * z < 1, _reduced(z, c), z * np.inf), upper)
 
+    def mean(self, theta: Theta) -> Any:
+        c, loc, scale = theta
+        series = np.euler_gamma - c * (np.euler_gamma**2 / 2 + math.pi**2 / 12)
+        standard = np.where(abs(c) < 1e-5, series, -np.expm1(gammaln(1 + c)) / _off_zero(c))
+        return np.where(c > -1, loc + scale * standard, np.inf)[()]
+
 
 class GeneralizedPareto(BaseFamily):
     """``c`` is ξ. Below c = −1 the likelihood is unbounded, so the search stops there."""
@@ -168,6 +178,14 @@ class GeneralizedPareto(BaseFamily):
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         return np.asarray(theta[1] + theta[2] * _restored(minus_log(upper, lower), -theta[0]))
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        c, z = theta[0], np.maximum(x - theta[1], 0) / theta[2]
+        hazard = np.where((c * z > -1) & (z < np.inf), _reduced(z, -c), np.inf)
+        return np.asarray(-hazard if upper else np.log(-np.expm1(-hazard)))
+
+    def mean(self, theta: Theta) -> Any:
+        return np.where(theta[0] < 1, theta[1] + theta[2] / (1 - theta[0]), np.inf)[()]
 
 
 def _tail_of_maxima(reduced: FloatArray, upper: bool) -> FloatArray:

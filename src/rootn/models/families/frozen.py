@@ -6,6 +6,7 @@ import numpy as np
 from scipy import special, stats
 
 from rootn.models.families.base import BaseFamily, Theta
+from rootn.models.families.mixture import NormalMixture
 
 
 class _ZeroInflated(stats.rv_discrete):  # type: ignore[misc]
@@ -67,13 +68,8 @@ class _NormalMixture(stats.rv_continuous):  # type: ignore[misc]
         return self._cdf(-x, w, -a, s, -b, t)
 
     def _ppf(self, p: Any, w: Any, a: Any, s: Any, b: Any, t: Any) -> Any:
-        # The mixture's quantile lies between those of its components.
-        low, high = np.sort([a + s * special.ndtri(p), b + t * special.ndtri(p)], axis=0)
-        for _ in range(64):
-            middle = (low + high) / 2
-            below = self._cdf(middle, w, a, s, b, t) < p
-            low, high = np.where(below, middle, low), np.where(below, high, middle)
-        return high
+        with np.errstate(all="ignore"):
+            return NormalMixture().quantile(p, 1 - p, (w, a, s, b, t))
 
     def _isf(self, p: Any, w: Any, a: Any, s: Any, b: Any, t: Any) -> Any:
         return -self._ppf(p, w, -a, s, -b, t)

@@ -6,13 +6,13 @@ from dataclasses import replace
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_ndtr
+from scipy.special import expit, log_ndtr, ndtr
 
 from rootn.models.chart import Chart, Parameter
 from rootn.models.families.base import BaseFamily, Formulas, Main, Pools, Theta, moments, quantiles
 from rootn.models.families.quadrature import Nodes
 from rootn.models.families.reparametrised import Reparametrised
-from rootn.models.families.symmetric import Normal
+from rootn.models.families.symmetric import Normal, normal_quantile
 from rootn.runtime.arrays import FloatArray
 
 SCALE_RATIO_FLOOR = 0.05
@@ -99,6 +99,34 @@ class NormalMixture(BaseFamily):
         mass = step * np.exp(Normal().logpdf(z, (0.0, 1.0)))
         x = np.append(theta[1] + theta[2] * z, theta[3] + theta[4] * z)
         return Nodes(x, np.append(theta[0] * mass, (1 - theta[0]) * mass))
+
+    def row_nodes(self, theta: Theta) -> Nodes:
+        z = np.linspace(-6, 6, 61)[:, None]
+        mass = 0.2 * np.exp(Normal().logpdf(z, (0.0, 1.0)))
+        first, second, *masses = np.broadcast_arrays(
+            theta[1] + theta[2] * z, theta[3] + theta[4] * z, theta[0] * mass, (1 - theta[0]) * mass
+        )
+        return Nodes(np.vstack([first, second]), np.vstack(masses))
+
+    def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
+        """By Newton's method, kept between the two components' own quantiles."""
+        w, loc1, scale1, loc2, scale2 = theta
+        z, side = normal_quantile(lower, upper), np.where(lower < upper, 1, -1)
+        low, high = np.sort(np.broadcast_arrays(loc1 + scale1 * z, loc2 + scale2 * z, w + z)[:2], 0)
+        x, tolerance = (low + high) / 2, 1e-13 * np.minimum(scale1, scale2)
+        for _ in range(80):
+            tail = w * ndtr(side * (x - loc1) / scale1) + (1 - w) * ndtr(side * (x - loc2) / scale2)
+            step = (
+                side
+                * tail
+                * np.log(np.minimum(lower, upper) / tail)
+                / np.exp(self.logpdf(x, theta))
+            )
+            low, high = np.where(step > 0, x, low), np.where(step > 0, high, x)
+            if not (np.abs(step) > tolerance + 1e-15 * np.abs(x)).any():
+                break
+            x = np.where((x + step >= low) & (x + step <= high), x + step, (low + high) / 2)
+        return np.asarray(x)
 
     def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
         w, loc1, scale1, loc2, scale2 = theta

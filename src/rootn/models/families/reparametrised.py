@@ -49,6 +49,9 @@ class Reparametrised(BaseFamily):
     def nodes(self, theta: Theta) -> Nodes:
         return self.usual.nodes(self.to_usual(theta))
 
+    def row_nodes(self, theta: Theta) -> Nodes:
+        return self.usual.row_nodes(self.to_usual(theta))
+
     def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
         return self.usual.total(self.to_usual(theta), counts)
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from scipy.special import expit, log_expit, log_ndtr, ndtri, stdtrit
+from scipy.special import expit, log_expit, log_ndtr, ndtri, stdtr, stdtrit
 
 from rootn.models.chart import Parameter
 from rootn.models.families.base import (
@@ -151,6 +151,13 @@ class Cauchy(BaseFamily):
         size = 1 / np.tan(math.pi * np.minimum(lower, upper))
         return np.asarray(theta[0] + theta[1] * np.copysign(size, lower - upper))
 
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        beyond = x - theta[0] if upper else theta[0] - x
+        return np.asarray(np.log(np.arctan2(theta[1], beyond) / math.pi))
+
+    def mean(self, theta: Theta) -> Any:
+        return theta[0] * np.nan
+
 
 class StudentT(BaseFamily):
     name = "t"
@@ -204,6 +211,14 @@ class StudentT(BaseFamily):
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         size = stdtrit(theta[0], np.minimum(lower, upper))
         return np.asarray(theta[1] + theta[2] * np.copysign(size, lower - upper))
+
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        return np.asarray(
+            np.log(stdtr(theta[0], (theta[1] - x if upper else x - theta[1]) / theta[2]))
+        )
+
+    def mean(self, theta: Theta) -> Any:
+        return np.where(theta[0] > 1, theta[1], np.nan)[()]
 
 
 def _t_constant(df: Any) -> Any:

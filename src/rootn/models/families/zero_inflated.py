@@ -42,6 +42,9 @@ class _ZeroInflated(Counts):
         pi, (mean, variance) = theta[0], self.part.mean_and_variance(_of_part(theta))
         return (1 - pi) * mean, (1 - pi) * (variance + pi * mean * mean)
 
+    def tail(self, x: FloatArray, theta: Theta, upper: bool) -> Any:
+        return (1 - theta[0]) * self.part.tail(x, _of_part(theta), upper) + theta[0] * (not upper)
+
     def count_range(self, theta: Theta) -> tuple[Any, Any]:
         return 0.0, self.part.count_range(_of_part(theta))[1]
 

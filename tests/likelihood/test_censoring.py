@@ -28,7 +28,7 @@ def test_a_limit_where_scipys_tail_underflows():
     assert fit.loglik == pytest.approx(density(X).sum() + density(2000) + np.log(rest), abs=1e-6)
     assert fit.params == pytest.approx(rn.mle("gamma", [*X, 2000 + rest]).params, rel=1e-4)
     counts = rn.mle("poisson", CensoredData([3] * 500, right=[900]))
-    assert counts.params == pytest.approx([2400 / 501], rel=1e-5)
+    assert counts.params == pytest.approx([2401 / 501], rel=1e-5)  # Just above 900 is 901.
 
 
 def test_a_censored_mixture_has_the_likelihood_of_its_law():

@@ -39,7 +39,7 @@ def test_a_monotone_function_maps_the_interval(estimator, family, data, function
 
 def test_a_function_that_is_level_at_the_estimate():
     fit = rn.mle("norm", Z)
-    reach = np.expm1(stats.chi2.ppf(0.95, 1) / 50)
+    reach = stats.t.ppf(0.975, 49) ** 2 / 49
     assert ends(fit.derive(lambda p: p["loc"] ** 2)) == pytest.approx([0, reach], abs=1e-7)
     fit = rn.mle("bernoulli", [0, 1] * 10)
     variance = fit.derive(lambda p: p["p"] * (1 - p["p"]))
@@ -73,7 +73,9 @@ def test_a_ratio_whose_denominator_is_nearly_zero_has_ends():
         return 2 * (best.fun + fit.loglik) - cutoff
 
     expected = [optimize.brentq(excess, 3.3, far) for far in (1, 1e3)]
-    assert ends(fit.derive(lambda p: p["scale"] / p["loc"])) == pytest.approx(expected, rel=1e-5)
+    assert ends(fit.derive(lambda p: p["scale"] / p["loc"], method="profile")) == pytest.approx(
+        expected, rel=1e-5
+    )
 
 
 @pytest.mark.parametrize(

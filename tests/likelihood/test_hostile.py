@@ -6,11 +6,13 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import rootn as rn
+from benchmarks.coverage import regression_search
 from rootn.models.families import BUILT_IN
 
 pytestmark = pytest.mark.filterwarnings("ignore::rootn.FitWarning")
 
 FIXED = {"binom": {"n": 5}, "genpareto": {"loc": 0}}
+BY_ROW = "weights", "cluster", "serial", "event", "entry"
 CELLS = st.sampled_from(
     [
         st.floats(),
@@ -27,15 +29,27 @@ JUNK = st.recursive(
 
 
 def assert_sound(call):
+    """Returns whether there was a fit."""
     try:
         fit = call()
-        limits = fit.conf_int()
     except rn.RootnError:
-        return
-    assert not np.isnan(fit.params).any()
+        return False
+    limits = fit.tidy()[["conf_low", "conf_high"]].to_numpy()
+    assert "separated" in fit.flags or not np.isnan(fit.params).any()
     assert fit.flags or (
         np.isfinite([*fit.params, *fit.se, fit.loglik]).all() and not np.isnan(limits).any()
     )
+    return True
+
+
+@pytest.mark.parametrize("name", [name for name in BUILT_IN if name != "uniform"])
+def test_awkward_but_possible_data_are_not_refused(name):
+    """Twelve rows with ties in the predictor, which has one value a million times the others."""
+    table = regression_search.draw(
+        name, 12 if "mixture" not in name else 40, np.random.default_rng(0)
+    )
+    table["a"] = np.append(1e6, table["a"][1:].round())
+    assert assert_sound(lambda: regression_search.fit(name, table, formula="y ~ a"))
 
 
 @pytest.mark.parametrize("name", BUILT_IN)
@@ -58,7 +72,11 @@ def test_censoring(name, a, b, counts):
 
 @settings(max_examples=100)
 @given(
-    family=st.sampled_from(["norm", "poisson", "bernoulli", "nbinom"]), x=COLUMNS | JUNK, y=COLUMNS
+    family=st.sampled_from(
+        ["norm", "poisson", "bernoulli", "nbinom", "gamma", "weibull_min", "beta"]
+    ),
+    x=COLUMNS | JUNK,
+    y=COLUMNS,
 )
 def test_regressions(family, x, y):
     assert_sound(lambda: rn.mle(rn.regression("y ~ x", family), {"x": x, "y": y}))
@@ -66,9 +84,16 @@ def test_regressions(family, x, y):
 
 @given(
     option=st.sampled_from(
-        ["column", "counts", "fixed", "free", "start", "cov_type", "missing", "rng"]
+        ["column", "counts", "fixed", "free", "start", "cov_type", "missing", "rng", *BY_ROW]
     ),
     value=JUNK,
 )
 def test_options(option, value):
     assert_sound(lambda: rn.mle("gamma", [1.0, 2.5, 4.0], **{option: value}))
+
+
+@settings(max_examples=100)
+@given(option=st.sampled_from(BY_ROW), value=COLUMNS, family=st.sampled_from(["norm", "poisson"]))
+def test_options_with_a_value_for_each_row(option, value, family):
+    table = {"x": [1, 2, 3, 4, 5, 6], "y": [2, 1, 5, 4, 9, 7]}
+    assert_sound(lambda: rn.mle(rn.regression("y ~ x", family), table, **{option: value}))

@@ -55,12 +55,10 @@ def test_regular_case(case):
 
 
 @pytest.mark.parametrize("name", REGULAR)
-def test_only_the_overdispersed_cases_fall_back_on_the_sandwich(name):
+def test_only_the_overdispersed_cases_are_flagged_and_widened(name):
     fit, wrong = fit_case(REGULAR[name]), name.startswith(("warpbreaks", "biochemists"))
     assert ("misspecified" in fit.flags) == wrong
-    assert (fit.cov_type, fit.interval_method) == (
-        ("sandwich", "wald") if wrong else ("observed", "profile")
-    )
+    assert (fit.cov_type == "outer") == (fit.interval_method == "outer") == wrong
 
 
 def test_every_cauchy_maximum_is_listed_best_first():
@@ -96,10 +94,22 @@ def test_underdispersed_counts_reach_the_poisson_limit():
 
 
 @pytest.mark.parametrize(
+    ("name", "message"),
+    [
+        ("perfect_separation", "is complete separation.*Intercept to −∞, x to \\+∞"),
+        ("quasi_separation", "is quasi-complete separation.*\\(x to \\+∞\\)"),
+    ],
+)
+def test_separation_is_named(name, message):
+    with pytest.warns(rn.FitWarning, match=message):
+        fit = fit_case(IRREGULAR[name])
+    assert np.isfinite(fit.params).all()
+    assert fit.conf_int()[1, 1] == np.inf
+
+
+@pytest.mark.parametrize(
     ("name", "options", "error", "message"),
     [
-        ("perfect_separation", {}, rn.EstimationError, r"complete separation.*Intercept -1, x \+"),
-        ("quasi_separation", {}, rn.EstimationError, r"quasi-complete separation.*\(x \+1\)"),
         ("constant_data", {}, rn.EstimationError, "no spread"),
         ("free_threshold", {"free": ["loc"]}, rn.EstimationError, 'without bound.*fixed={"loc"'),
         ("outside_support", {}, rn.InputError, "row 0 holds 0"),
@@ -124,7 +134,7 @@ def test_units_do_not_matter(factor, shift):
 def test_return_level_interval_matches_refits_with_the_level_held():
     x = pd.read_csv(FOLDER / "data/portpirie.csv")["x"]
     fit = rn.mle("genextreme", x)
-    level = fit.derive(lambda p: stats.genextreme.isf(0.01, **p))
+    level = fit.derive(lambda p: stats.genextreme.isf(0.01, **p), method="profile")
     assert level.estimate == pytest.approx(fit.distribution.isf(0.01), rel=1e-14)
 
     def cost(t, end):

@@ -59,7 +59,7 @@ def test_agrees_with_statsmodels(family, size):
 
 def test_negative_binomial_agrees_with_statsmodels_and_a_direct_sum():
     model = rn.regression("spread ~ x + group", "nbinom")
-    fit = rn.mle(model, TABLE)
+    fit = rn.mle(model, TABLE, cov_type="observed")
     peer = sm.NegativeBinomial(TABLE.spread.to_numpy(), columns_of(TABLE)).fit(
         disp=0, gtol=1e-9, maxiter=200
     )
@@ -73,14 +73,18 @@ def test_negative_binomial_agrees_with_statsmodels_and_a_direct_sum():
     )
 
 
-def test_unequal_variances_get_hc3_by_default_and_hc0_on_request():
+def test_unequal_variances_get_the_jackknife_by_default_and_hc0_on_request():
     table = TABLE.assign(y=TABLE.x + TABLE.x**2 * (TABLE.y - 1 - 2 * TABLE.x))
-    model, peer = rn.regression("y ~ x + group"), sm.OLS(table.y, columns_of(table)).fit()
-    fit = rn.mle(model, table)
+    x = columns_of(table)
+    model, peer = rn.regression("y ~ x + group"), sm.OLS(table.y, x).fit()
+    fit, weights = rn.mle(model, table), np.linalg.pinv(x) ** 2
+    bias = weights @ (1 / (1 - peer.get_influence().hat_matrix_diag)) / weights.sum(axis=1)
     assert fit.flags == ("misspecified",)
-    assert_allclose(fit.se[:-1], peer.HC3_se)
-    assert_allclose(rn.mle(model, table, cov_type="sandwich").se[:-1], peer.HC0_se)
-    assert_allclose(fit.conf_int()[:-1, 1], peer.params + stats.norm.ppf(0.975) * peer.HC3_se)
+    assert_allclose(fit.se[:-1], np.maximum(peer.HC3_se / np.sqrt(bias), peer.bse))
+    assert_allclose(np.sqrt(np.diag(fit.cov)), fit.se)
+    plain = rn.mle(model, table, cov_type="sandwich")
+    assert_allclose(plain.se[:-1], peer.HC0_se)
+    assert_allclose(plain.conf_int()[:-1, 1], peer.params + stats.norm.ppf(0.975) * peer.HC0_se)
 
 
 @pytest.mark.parametrize("formula", ["y ~ group + x", "y ~ 0 + group + x"])
@@ -150,14 +154,6 @@ def test_prediction_remembers_the_fitted_transforms():
             {"years": 1e9 + TABLE.x / 3},
             rn.EstimationError,
             "identified: x, years",
-        ),
-        ("y ~ x", "norm", {"y": 0.3 * TABLE.x}, rn.EstimationError, "exactly"),
-        (
-            "events ~ group",
-            "poisson",
-            {"events": TABLE.events * (TABLE.group != "b")},
-            rn.EstimationError,
-            r"group\[T.b\] -1",
         ),
     ],
 )

@@ -2,13 +2,13 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from dataclasses import replace
 
 import numpy as np
 
 from rootn.inference import regularity
 from rootn.inference.bootstrap import subsample
 from rootn.models import starts
+from rootn.models.gaps import has_walls, support_gaps
 from rootn.models.observation import Observations
 from rootn.models.predictors import Predictors, total
 from rootn.models.row_model import RowModel
@@ -16,7 +16,9 @@ from rootn.models.sampling import Sampling
 from rootn.models.separation import has_flat_direction
 from rootn.models.terms import CHANGE, Terms
 from rootn.optimize.criterion import Criterion, Derivatives, Minimum
+from rootn.optimize.search import search
 from rootn.runtime.arrays import FloatArray
+from rootn.runtime.seeds import generator
 
 # Above this many values, sufficient statistics pay for themselves.
 _MANY = 1000
@@ -35,6 +37,9 @@ class Likelihood(Criterion):
         self.model, self.keep, self._provisional = model, model.law.family.keep, provisional
         if model.observations.differenced(model.law):
             self.resolution = _DIFFERENCED
+        self.numerical, self.gaps = not model.law.analytic, support_gaps(model)
+        roles = [parameter.role for parameter in self.chart.parameters]
+        self.ends_in_loc_and_scale = roles[-3:] == ["shape", "loc", "scale"]
         self._summary = _condensed(model)
         self._last: tuple[tuple[bytes, float], Terms] | None = None
 
@@ -95,11 +100,23 @@ class Likelihood(Criterion):
         )
 
     def known_minima(self) -> Sequence[Minimum]:
-        found = [
-            Minimum(u, self.value(u), (u >= self.high).astype(np.int64) - (u <= self.low))
-            for u in starts.corners(self._summary)
-        ]
+        model = self._summary
+        if model.law.family.has_corners:
+            points = starts.corners(model, starts.corner_pools(model))
+        elif not model.predictors.alike and has_walls(model.law):
+            points = starts.corners(model, self._sample_maximum)
+        else:
+            return ()
+        edges = ((u >= self.high).astype(np.int64) - (u <= self.low) for u in points)
+        found = [Minimum(u, self.value(u), edge) for u, edge in zip(points, edges, strict=True)]
         return [minimum for minimum in found if minimum.value < math.inf]
+
+    def _sample_maximum(self, x: FloatArray, share: FloatArray) -> list[FloatArray]:
+        """Of values that all have one law, whose search can follow a moving end."""
+        sample = Likelihood(_as_sample(self.model, x, share * self.model.nobs))
+        return [
+            best.u[None] for best in search(sample, generator(0))[:1] if not sample.degenerate(best)
+        ]
 
     def canonical(self, u: FloatArray) -> FloatArray:
         return starts.relabelled(self.model, u)
@@ -151,10 +168,11 @@ def _condensed(model: RowModel) -> RowModel:
             return model
         values.append(few)
         weights.append(own if few is x else np.full(len(few), own.sum() / len(few)))
-    x, multipliers = np.concatenate(values), np.concatenate(weights)
-    return replace(
-        model,
-        predictors=Predictors.constants(len(x), len(law.free)),
-        observations=Observations.standardised(law.units, x),
-        sampling=Sampling(len(x), multipliers),
-    )
+    return _as_sample(model, np.concatenate(values), np.concatenate(weights))
+
+
+def _as_sample(model: RowModel, x: FloatArray, multipliers: FloatArray) -> RowModel:
+    law = model.law
+    predictors = Predictors.constants(len(x), len(law.free))
+    seen = Observations.standardised(law.units, x)
+    return RowModel(law, predictors, seen, Sampling(len(x), multipliers), law.chart)

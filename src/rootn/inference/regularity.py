@@ -8,6 +8,7 @@ import numpy as np
 
 from rootn.inference.solution import Condition
 from rootn.models.families.base import Limit
+from rootn.models.gaps import gap_units
 from rootn.models.observation import taken
 from rootn.models.row_model import RowModel
 from rootn.models.starts import TOUCHING
@@ -19,6 +20,8 @@ from rootn.runtime.errors import EstimationError
 
 # No true optimum has a scale this small beside the data's spread, however settled it seemed.
 _VANISHED = 1e-25
+# The logarithm of a standardised density that has closed in on one value.
+_SPIKE = 10.0
 # A curvature that changes by this share with the step of its differences belongs to a kink.
 _UNSTEADY = 0.1
 
@@ -28,7 +31,8 @@ class EndMet(NamedTuple):
 
     row: int
     place: float
-    inward: int
+    inward: float
+    """A step into the support, of the length in which gaps to the data are measured."""
     movers: list[int]
     """The positions, in the family, of the parameters that move it."""
 
@@ -48,7 +52,11 @@ def degeneracy(model: RowModel, minimum: Minimum) -> str | None:
     theta = model.theta(minimum.u)
     for j in law.free:
         parameter = law.family.parameters[j]
-        if parameter.role == "scale" and np.max(theta[j]) < (_VANISHED if settled else TOUCHING):
+        small = parameter.role == "scale" and np.max(theta[j]) < (
+            _VANISHED if settled else TOUCHING
+        )
+        # A scale may also be tiny only to offset a shape, as gengamma's is near the lognormal.
+        if small and (law.family.analytic or not model.log_likelihoods(minimum.u).max() < _SPIKE):
             return (
                 f"it grows without bound as {parameter.name} shrinks onto some of the observations."
                 " Ties or too few distinct values can cause this; hold a parameter with fixed="
@@ -101,6 +109,12 @@ def of_exact_fit(model: RowModel, u: FloatArray) -> tuple[list[Minimum], Conditi
     return [Minimum(u, -math.inf, edge)], Condition({"boundary": sentence}, {name: 0.0}, True)
 
 
+def is_regular(model: RowModel, u: FloatArray) -> bool:
+    """Whether the usual theory is known to hold, even if an end of the support moves."""
+    law = model.law
+    return (law.analytic or not law.family.analytic) and law.family.regular(model.theta(u))
+
+
 def support_movers(model: RowModel, u: FloatArray) -> list[list[int]]:
     """For the lower and the upper end of the support, the parameters that move it."""
     return moving_ends(model.law.family, taken(model.theta(u), 0), model.law.free)
@@ -109,8 +123,11 @@ def support_movers(model: RowModel, u: FloatArray) -> list[list[int]]:
 def ends_met(model: RowModel, u: FloatArray) -> Iterator[EndMet]:
     """Rows that share a law and a value count once."""
     seen, theta, law = model.observations, model.theta(u), model.law
-    for inward, ends in zip((1, -1), law.family.support(theta), strict=True):
-        gaps = np.where(seen.censored, np.inf, np.abs(seen.x - ends))
+    if seen.censored.all():
+        return
+    steps = gap_units(seen.x[~seen.censored]) * [1, -1]
+    for inward, ends in zip(steps.tolist(), law.family.support(theta), strict=True):
+        gaps = np.where(seen.censored, np.inf, np.abs((seen.x - ends) / inward))
         rows = np.flatnonzero(gaps < TOUCHING)
         for row in rows[np.argsort(gaps[rows])][: 1 if model.predictors.alike else len(u)].tolist():
             if movers := moving_ends(law.family, taken(theta, row), law.free)[inward < 0]:
@@ -120,7 +137,7 @@ def ends_met(model: RowModel, u: FloatArray) -> Iterator[EndMet]:
 def has_spike(model: RowModel, u: FloatArray, end: EndMet) -> bool:
     """Whether the density is infinite at that end."""
     theta = taken(model.theta(u), end.row)
-    near, nearer = model.law.family.logpdf(end.place + end.inward * np.array([1e-9, 1e-12]), theta)
+    near, nearer = model.law.family.logpdf(end.place + end.inward * np.array([1e-9, 1e-11]), theta)
     return bool(nearer > near + 1e-3)
 
 

@@ -1,10 +1,13 @@
 """How far the ends of a support that moves are from the data."""
 
 from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 
-from rootn.models.law import Law, median
+from rootn.models.law import Law
+from rootn.models.row_model import RowModel
+from rootn.models.units import median
 from rootn.runtime.arrays import FloatArray
 
 # Values far from zero are coarsely rounded, so this share of their size counts as spread.
@@ -18,17 +21,28 @@ def gap_units(x: FloatArray) -> FloatArray:
     return np.asarray(np.maximum(spread, np.abs(extremes - centre)) + _ROUNDING * np.abs(extremes))
 
 
-def support_gaps(law: Law, x: FloatArray) -> Callable[[FloatArray], FloatArray] | None:
-    """The function from u to the room below and above the standardised values ``x``.
+def support_gaps(model: RowModel) -> Callable[[FloatArray], FloatArray] | None:
+    """The function from u to the room below and above the exact values of rows with one law.
 
     None if no end moves, or if the family has formulas, which hold right up to an end.
     """
-    if law.analytic or law.family.discrete or not len(x):
+    law, seen = model.law, model.observations
+    if not model.predictors.alike or seen.censored.all() or not has_walls(law):
         return None
-    size = len(law.free)
-    # Whether an end is finite may depend on the signs of the shapes.
-    ends = np.array([law.support(np.full(size, at)) for at in (-0.7, -0.3, 0.3, 0.7)], np.float64)
-    if not (np.isfinite(ends).any(axis=0) & (ends != ends[0]).any(axis=0)).any():
-        return None
+    x = seen.x[~seen.censored]
     extremes, units = np.array([x.min(), x.max()]), gap_units(x) * [1, -1]
-    return lambda u: (extremes - law.support(u)) / units
+    return partial(_gaps, model, extremes, units)
+
+
+def has_walls(law: Law) -> bool:
+    """Whether a density without formulas has an end that some free parameter moves."""
+    if law.analytic or law.family.discrete:
+        return False
+    # Whether an end is finite may depend on the signs of the shapes.
+    points = (np.full(len(law.free), at) for at in (-0.7, -0.3, 0.3, 0.7))
+    ends = np.array([law.support(w) for w in points], np.float64)
+    return bool((np.isfinite(ends).any(axis=0) & (ends != ends[0]).any(axis=0)).any())
+
+
+def _gaps(model: RowModel, extremes: FloatArray, units: FloatArray, u: FloatArray) -> FloatArray:
+    return np.asarray((extremes - model.law.family.support(model.theta(u))) / units)

@@ -43,23 +43,28 @@ def has_single_peak(model: RowModel) -> bool:
     return law.family.single_peak and law.analytic and usual
 
 
-def corners(model: RowModel) -> list[FloatArray]:
-    """The likelihood's maxima at which an end of the support meets the data."""
+def corners(model: RowModel, find: Finder) -> list[FloatArray]:
+    """The maxima at which an end of the support meets the data; ``find`` gives a sample's."""
     law, main = model.law, model.main
-    if not (law.family.has_corners and model.observations.plain):
+    if not model.observations.plain:
         return []
     if model.predictors.alike:
-        return [pool[0] for pool in around(model, None, _corner_pools(model))]
+        return [pool[0] for pool in around(model, None, find)]
     if main is None or law.conversion is not None or _kind(model) is None:
         return []
     pilot, found = Pilot(model), list[FloatArray]()
-    x, share = _detrended(model, main.values(pilot.least_squares())), pilot.share
-    for w in [] if x is None else law.corners(x, share):
-        assert x is not None
+    if (x := _detrended(model, main.values(pilot.least_squares()))) is None:
+        return []
+    for (w,) in find(x, pilot.share):
         ends = np.abs(np.subtract(law.support(w), (x.min(), x.max()))) < TOUCHING
         if ends.any():
-            found += [p[0] for p in around(model, pilot.envelope(*ends), _corner_pools(model))]
+            found += [pool[0] for pool in around(model, pilot.envelope(*ends), find)]
     return [_inside(model, u) for u in found]
+
+
+def corner_pools(model: RowModel) -> Finder:
+    """The corners that the family has in closed form."""
+    return lambda x, share: [w[None] for w in model.law.corners(x, share)]
 
 
 def around(model: RowModel, coefficients: FloatArray | None, find: Finder) -> list[FloatArray]:
@@ -140,10 +145,6 @@ def _intercept(x: FloatArray) -> FloatArray:
     if np.abs(some @ guess - 1).max() < 1e-12:
         return np.asarray(guess)
     return np.asarray(np.linalg.lstsq(x.T @ x, x.sum(axis=0))[0])
-
-
-def _corner_pools(model: RowModel) -> Finder:
-    return lambda x, share: [w[None] for w in model.law.corners(x, share)]
 
 
 def _inside(model: RowModel, u: FloatArray) -> FloatArray:

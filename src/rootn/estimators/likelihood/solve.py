@@ -94,7 +94,7 @@ def examined(likelihood: Likelihood, minima: Sequence[Minimum]) -> Maximum:
 
 def _smoothness(likelihood: Likelihood, best: Minimum) -> Condition:
     model, law = likelihood.model, likelihood.model.law
-    regular = law.analytic and law.family.regular(model.theta(best.u))
+    regular = regularity.is_regular(model, best.u)
     movers = [] if regular else sorted(set().union(*regularity.support_movers(model, best.u)))
     if movers:
         ends = [

@@ -35,7 +35,8 @@ class LazyJackknife(Errors):
         return self.built.matrix
 
     def of(self, slopes: FloatArray) -> FloatArray:
-        return self.built.of(slopes)
+        with np.errstate(all="ignore"):
+            return self.built.of(slopes)
 
 
 class JackknifeT(Wald):

@@ -199,7 +199,8 @@ class _Root:
         elif hessian is None:
             return root, 0.0
         elif not self._target.linear:
-            assert isinstance(found, ConstrainedMinimum) and found.multipliers is not None
+            assert isinstance(found, ConstrainedMinimum)
+            assert found.multipliers is not None
             hessian = hessian - found.multipliers[0] * self._target.curvature(found.u)
         ratio = self._adjustment(found.u, hessian, slopes) / root
         if not 0 < ratio < math.inf:

@@ -97,6 +97,9 @@ class Uniform(BaseFamily):
     defaults = LOC_AT_ZERO
     has_corners = True
 
+    def regular(self, theta: Theta) -> bool:
+        return False
+
     def support(self, theta: Theta) -> tuple[Any, Any]:
         return theta[0], theta[0] + theta[1]
 

@@ -111,7 +111,7 @@ class ScipyFamily(NumericalFamily):
 
     def regular(self, theta: Theta) -> bool:
         """Whether an end that moves does no harm: the density must leave it at least as a line."""
-        return self.name == "pearson3" and abs(theta[0]) < math.sqrt(2)
+        return self.name == "pearson3" and bool(np.all(np.abs(theta[0]) < math.sqrt(2)))
 
     def _searched(self, parameter: Parameter, largest: float) -> Parameter:
         if parameter.role != "shape":

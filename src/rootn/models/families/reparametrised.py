@@ -46,6 +46,9 @@ class Reparametrised(BaseFamily):
     def support(self, theta: Theta) -> tuple[Any, Any]:
         return self.usual.support(self.to_usual(theta))
 
+    def regular(self, theta: Theta) -> bool:
+        return self.usual.regular(self.to_usual(theta))
+
     def nodes(self, theta: Theta) -> Nodes:
         return self.usual.nodes(self.to_usual(theta))
 

@@ -21,7 +21,7 @@ from rootn.models.predictors import Linear, Predictors
 from rootn.models.row_model import RowModel
 from rootn.optimize.targets import Contrasts, Target
 from rootn.runtime.arrays import BoolArray, FloatArray
-from rootn.runtime.errors import InputError
+from rootn.runtime.errors import EstimationError, InputError
 
 # A slope comes from a cubic through four points this share of the predictor's spread apart, which
 # balances its error against rounding at some eleven digits.
@@ -133,7 +133,11 @@ class Effects:
         quantity = self.request.quantity(model, rows.size)
         if quantity.stepped:
             raise InputError("A quantile of counts moves in steps. Use the mean, or survival=.")
-        Predictions(solution, rows, quantity).estimates()  # Refuses a mean that does not exist.
+        if not np.isfinite(Predictions(solution, rows, quantity).estimates()).all():
+            raise EstimationError(
+                f"Separation leaves some rows no finite {quantity.name}, so there is no average "
+                "effect on it."
+            )
         assert model.statement is not None
         if not (
             isinstance(quantity, Mean) and quantity.is_main and model.statement.link == "identity"

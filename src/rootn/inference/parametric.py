@@ -276,10 +276,11 @@ class ParametricFit(Fit):
         """The model, if it says what is asked."""
         if self.row_model is None:
             raise InputError("Predictions need a fit of a regression or of a family.")
-        if (name := request.of_distribution) is not None:
+        name, main = request.of_distribution, self.row_model.law.main
+        if name == "observation" or (name is not None and main is not None and main.is_mean):
             raise InputError(
-                f"{name}= needs a whole distribution, and this estimator assumes none. Fit the "
-                "model with mle or min_divergence."
+                f"{name}= needs the response's whole distribution, which this fit does not "
+                "estimate. Fit the model with mle or min_divergence."
             )
         return self.row_model
 

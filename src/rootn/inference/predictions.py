@@ -204,4 +204,4 @@ class Predictions:
         outer, inner = side * _CERTAIN, -side * _CERTAIN
         if not (reach := excess(outer)) > 0:
             return side * math.inf if reach <= 0 else math.nan
-        return inner if excess(inner) > 0 else float(brentq(excess, inner, outer, xtol=1e-4))
+        return inner if excess(inner) > 0 else float(brentq(excess, inner, outer, xtol=1e-3))

@@ -50,6 +50,10 @@ class Quantity(ABC):
         """The one coordinate that it depends on, if that is known without trying."""
         return 0 if len(self.law.free) == 1 else None
 
+    def around(self, w: Coordinates) -> Self:
+        """The same function near ``w``, without any kink that differences would stumble on."""
+        return self
+
     def take(self, rows: IntArray | slice) -> Self:
         part = copy(self)
         part.at = self.at[rows]
@@ -126,6 +130,8 @@ class Quantile(_Place):
     def __init__(self, law: Law, at: FloatArray) -> None:
         super().__init__(law, at)
         self.stepped = law.family.discrete
+        self._counts: FloatArray | None = None
+        """For counts, the lower of the two neighbours that `linked` is tied to, if it is."""
 
     def linked(self, w: Coordinates) -> FloatArray:
         """For counts, where a line through the normal scores of two neighbours reaches ``at``.
@@ -134,10 +140,29 @@ class Quantile(_Place):
         """
         if not self.stepped:
             return super().linked(w)
-        family, theta, ends = self.law.family, self.law.theta(w), self._standard
-        count = np.maximum(np.minimum(self._standardised(theta) - 1, ends.upper - 2), ends.lower)
-        below, above = (normal_scores(family, count + step, theta) for step in (0, 1))
-        return np.asarray(count + (ndtri(self.at) - below) / (above - below))
+        theta, size = self.law.theta(w), len(self.at)
+        counts = self._neighbours(theta) if self._counts is None else self._counts
+        twice = taken(theta, np.tile(np.arange(size), 2))
+        scores = normal_scores(self.law.family, np.append(counts, counts + 1), twice)
+        below, above = scores.reshape(2, size)
+        return np.asarray(counts + (ndtri(self.at) - below) / (above - below))
+
+    def around(self, w: Coordinates) -> Self:
+        if not self.stepped:
+            return self
+        tied = copy(self)
+        tied._counts = self._neighbours(self.law.theta(w))
+        return tied
+
+    def take(self, rows: IntArray | slice) -> Self:
+        part = super().take(rows)
+        part._counts = None if self._counts is None else self._counts[rows]
+        return part
+
+    def _neighbours(self, theta: Theta) -> FloatArray:
+        """The greatest count has no finite score, nor has the one before the least."""
+        below = np.minimum(self._standardised(theta) - 1, self._standard.upper - 2)
+        return np.asarray(np.maximum(below, self._standard.lower))
 
     def unlinked(self, values: FloatArray) -> FloatArray:
         if not self.stepped:

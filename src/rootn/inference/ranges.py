@@ -59,7 +59,7 @@ def crossing(curve: Curve, value: float, unit: float) -> float:
     for near, far in pairwise([0.0, *(unit * 1.5 ** np.arange(-2, 30))]):
         for side in (1, -1):
             inner, outer = (curve(side * place) - value for place in (near, far))
-            if inner * outer <= 0:
+            if inner <= 0 <= outer or outer <= 0 <= inner:
                 place = float(
                     brentq(lambda t: curve(t) - value, side * near, side * far, xtol=1e-10 * unit)
                 )

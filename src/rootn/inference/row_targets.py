@@ -107,14 +107,14 @@ class RowFunctions(Target):
     def moved(self, u: FloatArray, moves: FloatArray) -> FloatArray:
         """The (s, k) values after each of s moves of all the rows' coordinates."""
         w, count = self.predictors.values(u), len(moves)
-        values = np.empty((count, self.size))
+        values, quantity = np.empty((count, self.size)), self.quantity.around(w)
         for piece in pieces(self.size, count):
             span = range(self.size)[piece]
             rows = np.tile(np.arange(span.start, span.stop), count)
             points: list[Any] = [own[rows] if np.ndim(own) else own for own in w]
             for j in np.flatnonzero(moves.any(axis=0)).tolist():
                 points[j] = points[j] + moves[:, j].repeat(len(span))
-            values[:, piece] = self._function(self.quantity.take(rows))(points).reshape(count, -1)
+            values[:, piece] = self._function(quantity.take(rows))(points).reshape(count, -1)
         return values
 
     def _function(self, quantity: Quantity) -> Callable[[Coordinates], FloatArray]:

@@ -5,7 +5,7 @@ from copy import copy
 import numpy as np
 
 from rootn.inference.curves import Curves
-from rootn.inference.methods.base import IntervalMethod, Sets
+from rootn.inference.methods.base import IntervalMethod, OneByOne, Sets
 from rootn.inference.methods.bootstrap import Bootstrap
 from rootn.inference.methods.exact import NormalExact
 from rootn.inference.methods.outer import Outer
@@ -82,7 +82,9 @@ def _distinct(target: Target, u: FloatArray) -> tuple[IntArray, IntArray]:
 
 def _searched(method: IntervalMethod, target: Target, level: float) -> FloatArray:
     """For a method that searches for each limit: along curves where it can, and else one by one."""
-    limits = Curves(method, target, level).limits()
+    limits = np.full((target.size, 2), np.nan)
+    if isinstance(method, OneByOne | NormalExact):  # Another may join several sets into one.
+        limits = Curves(method, target, level).limits()
     if not len(rest := np.flatnonzero(np.isnan(limits[:, 0]))):
         return limits
     if target.linear:

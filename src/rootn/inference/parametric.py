@@ -269,7 +269,8 @@ class ParametricFit(Fit):
     @cached_property
     def _steps(self) -> FloatArray:
         """For differences of a function: a hundredth of each coordinate's error."""
-        errors = self._errors.of(np.eye(len(self.params)))
+        with np.errstate(all="ignore"):
+            errors = self._errors.of(np.eye(len(self.params)))
         return np.asarray(0.01 * np.where(errors > 0, errors.clip(max=1), 0.1))
 
     def _model_for(self, request: Request) -> RowModel:

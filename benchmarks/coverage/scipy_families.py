@@ -57,7 +57,7 @@ class Case:
         held = {f"f{name}": value for name, value in self.held.items()}
         try:
             found = self.law.fit(self.x, *shapes, loc=loc, scale=scale, **held)
-        except (stats.FitError, ArithmeticError, ValueError):
+        except (RuntimeError, ArithmeticError, ValueError):  # It fails, or is not offered.
             return self.climb(self.truth)
         return dict(zip(self.truth, found, strict=True))
 

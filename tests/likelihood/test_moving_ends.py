@@ -120,6 +120,11 @@ def test_a_shape_that_runs_to_a_limiting_family_is_on_the_boundary():
     assert fit.conf_int()[0, 1] == np.inf
 
 
+def test_a_fit_prints_though_its_profile_meets_a_spike():
+    x = stats.dgamma.rvs(1.1, loc=5, size=100, random_state=0)
+    assert "dgamma" in str(rn.mle("dgamma", x))
+
+
 def test_a_density_that_is_infinite_at_a_moving_end_has_no_maximum():
     x = stats.gamma.rvs(0.5, loc=5, size=200, random_state=0)
     with pytest.raises(rn.EstimationError, match="without bound"):

@@ -96,6 +96,8 @@ class Constraint:
         better = descend(self.criterion, found.u) or found
         if not better.converged or self.criterion.degenerate(better):
             return
+        if self.criterion.numerical and better.hessian is None:
+            return  # A spike or a slightly lower tooth on one observation is no better estimate.
         chart = self.criterion.chart
         start = dict(zip(chart.names, chart.params(better.u).tolist(), strict=True))
         raise EstimationError(

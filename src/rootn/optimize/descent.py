@@ -1,4 +1,4 @@
-"""Descent to the nearest minimum: Newton's method, and a simplex where that fails."""
+"""Descent to the nearest minimum: Newton's method in suitable coordinates, or else a simplex."""
 
 import math
 from collections.abc import Sequence
@@ -113,6 +113,7 @@ def _along_walls(objective: Objective, u: FloatArray, known: Sequence[Minimum]) 
     best, state, stationary, smooth = None, None, False, False
     for _ in range(_ROUNDS):
         part = AlongWalls(objective, u)
+        # With no wall changed, a Newton step that stalled has met a kink, and needs the simplex.
         if (stuck := part.state == state) and stationary:
             break
         state = part.state
@@ -132,13 +133,9 @@ def _along_walls(objective: Objective, u: FloatArray, known: Sequence[Minimum]) 
         if state:
             edge[part.free] = found.edge[: len(part.free)]
             best = Minimum(u, found.value, edge, converged=found.converged)
-    if best is None or not state or touches(objective, best.u):
+    if best is None or not (state and smooth) or touches(objective, best.u):
         return best
-    return (
-        _polish(objective, replace(best, hessian=objective.derivatives(best.u)[2]), known)
-        if smooth
-        else best
-    )
+    return _polish(objective, replace(best, hessian=objective.derivatives(best.u)[2]), known)
 
 
 def _polish(objective: Objective, found: Minimum, known: Sequence[Minimum]) -> Minimum:

@@ -14,7 +14,7 @@ _DEGREES = (31, 95)
 # Terms this small are rounding, and far below what numerical derivatives can see.
 _NEGLIGIBLE = 2e-13
 # The densities that are tabulated are themselves no more accurate than this.
-_PANEL_DEGREE, _PANEL_ERROR = 11, 1e-7
+_PANEL_DEGREE, _PANEL_ERROR = 17, 1e-7
 
 
 def interpolated(

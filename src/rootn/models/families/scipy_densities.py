@@ -5,7 +5,7 @@ Each takes values inside the support, then valid shapes, as arrays that broadcas
 
 import math
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -118,8 +118,19 @@ def _irwinhall(z: FloatArray, n: Any) -> Any:
     return np.log(BSpline.basis_element(np.arange(n.item(0) + 1))(z))
 
 
-def _kolmogorov(name: str, z: FloatArray, n: Any) -> Any:
-    return _kolmogorov_table(name, n.item(0))(z)
+def _ksone(z: FloatArray, n: Any) -> Any:
+    return _kolmogorov_table("ksone", n.item(0))(z)
+
+
+def _kstwo(z: FloatArray, n: Any) -> Any:
+    size = n.item(0)
+    # Far out only one side can be exceeded, and up to 1/n the law has a closed form.
+    upper, lower = (z >= 0.5) | (size * z * z > 3), z <= 1 / size
+    result = special.xlogy(size - 1, 2 * z - 1 / size) + math.log(2 * size) + math.lgamma(size + 1)
+    result[upper] = math.log(2) + _ksone(z[upper], n)
+    middle = ~(upper | lower)
+    result[middle] = _kolmogorov_table("kstwo", size)(z[middle])
+    return result
 
 
 @lru_cache(maxsize=8)
@@ -167,8 +178,8 @@ DENSITIES: dict[str, Density] = {
     "geninvgauss": _geninvgauss,
     "irwinhall": _irwinhall,
     "kappa4": _kappa4,
-    "ksone": partial(_kolmogorov, "ksone"),
-    "kstwo": partial(_kolmogorov, "kstwo"),
+    "ksone": _ksone,
+    "kstwo": _kstwo,
     "nct": _costly(_nct, positive=False),
     "ncx2": _costly(_ncx2, positive=True),
     "pearson3": _pearson3,

@@ -16,6 +16,7 @@ from matplotlib.text import Text
 
 from rootn.data.options import check_choice
 from rootn.report.cells import plain
+from rootn.report.plots.wrapping import wrap_to_fit
 from rootn.runtime.errors import InputError
 
 # Okabe and Ito's colours, which stay distinct under colour blindness.
@@ -38,22 +39,24 @@ def plot(result: object, module: str, ax: Any, options: Mapping[str, Any]) -> An
     titles = {
         title for one in np.ravel(axes) for title in one.get_children() if _is_title(title, one)
     }
-    for artist, text in _lettering(axes).items():
-        if theirs.get(artist) == text:
-            continue
+    ours = [artist for artist, text in _lettering(axes).items() if theirs.get(artist) != text]
+    for artist in ours:
         if isinstance(artist, Legend):
             artist.set_frame_on(False)
         else:
             artist.set_usetex(False)  # LaTeX would take the user's labels for commands.
         if artist in titles:
             artist.set_fontsize("medium")
+    wrap_to_fit(np.ravel(axes), titles.intersection(ours), set(ours))
     return axes
 
 
 def draw_kind(kinds: Kinds, result: object, ax: Any, kind: str, options: Mapping[str, Any]) -> Any:
     draw = kinds[check_choice(kind, "kind", tuple(kinds))]
+    known = signature(draw).parameters
+    takes_any = any(own.kind is own.VAR_KEYWORD for own in known.values())
     for name in options:
-        if name not in signature(draw).parameters:
+        if name not in known and not takes_any:
             raise InputError(f"{name}= is not an option of the plot of kind={kind!r}.")
     with np.errstate(all="ignore"):
         return draw(result, ax, **options)

@@ -8,12 +8,11 @@ from matplotlib.ticker import LogLocator, MaxNLocator, NullFormatter
 
 from rootn.inference.parametric import ParametricFit
 from rootn.report.plots.canvas import BLUE, GREY, label, panels
-from rootn.report.plots.marks import Intervals
-from rootn.report.plots.predictors import shortened
+from rootn.report.plots.marks import Intervals, set_title, shortened
 from rootn.runtime.errors import InputError
 
 _MOST_ROWS = 100
-_ROW_INCHES = 0.28
+_ROW_INCHES, _LETTER_INCHES = 0.28, 0.08
 
 
 def draw_coefficients(
@@ -37,7 +36,9 @@ def draw_coefficients(
     if not isinstance(names, str) and len(names) > _MOST_ROWS:
         raise InputError(f"Choose at most {_MOST_ROWS} parameters to plot, with names=.")
     table = fit.tidy(terms=names, exponentiate=exponentiate, level=level, method=method, **options)
-    axes = panels(ax, size=(5.6, 1.6 + _ROW_INCHES * len(table)))[0, 0]
+    terms = [shortened(term) for term in table["term"]]
+    size = 4.8 + _LETTER_INCHES * max(map(len, terms)), 1.6 + _ROW_INCHES * len(terms)
+    axes = panels(ax, size=size)[0, 0]
     values, rows = table[["estimate", "conf_low", "conf_high"]].to_numpy().T, np.arange(len(table))
     if exponentiate:
         axes.set_xscale("log")
@@ -47,7 +48,7 @@ def draw_coefficients(
     axes.plot(values[0], rows, "o", color=BLUE, markersize=5)
     shown = values[np.isfinite(values)]
     axes.update_datalim(np.column_stack([shown, np.zeros(len(shown))]))
-    axes.margins(x=0.1)
+    axes.margins(x=0.2)
     axes.autoscale_view()
     axes.set_xlim(ends := axes.get_xlim())
     axes.hlines(rows, *values[1:].clip(*ends), color=BLUE, linewidth=1.5)
@@ -56,13 +57,13 @@ def draw_coefficients(
             axes.plot([end] * len(open_), open_, arrow, color=BLUE, markersize=5, clip_on=False)
     if exponentiate:
         _set_ratio_ticks(axes, ends[1] / ends[0])
-    axes.set_yticks(rows, [label(shortened(term)) for term in table["term"]])
+    axes.set_yticks(rows, list(map(label, terms)))
     axes.set_ylim(len(rows) - 0.4, -0.6)
     axes.set_xlabel(
         f"{'ratio' if exponentiate else 'estimate'}, with its {100 * level:g}% interval"
     )
-    axes.set_title(label(fit.title if model is None else model.label))
-    return axes
+    axes.set_title(label(fit.title))
+    return axes if model is None else set_title(axes, model)
 
 
 def _set_ratio_ticks(axes: Any, span: float) -> None:

@@ -19,6 +19,8 @@ DOTS = {"s": 14, "color": BLUE, "alpha": 0.6, "linewidths": 0}
 DARK = "#404040"
 SHADE = {"alpha": 0.18, "linewidth": 0}
 _KEY_LETTERS = 36
+# A longer formula would leave the plot no room.
+_TITLE_LETTERS = 120
 
 
 @dataclass(frozen=True)
@@ -62,15 +64,30 @@ def response_label(model: RowModel) -> str:
 
 def set_title(axes: Any, model: RowModel, note: str = "") -> Any:
     """The model, and under it a ``note`` of plain text. Returns the axes."""
-    axes.set_title("\n".join(label(line) for line in (model.label, note) if line))
+    lines = shortened(model.label, _TITLE_LETTERS), note
+    axes.set_title("\n".join(label(line) for line in lines if line))
     return axes
 
 
-def shade(axes: Any, x: Any, limits: FloatArray, name: str | None, color: str = BLUE) -> None:
+def shortened(text: str, most: int = 40) -> str:
+    """Names that differ mostly do so at an end, so the middle goes."""
+    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+
+
+def shade(
+    axes: Any,
+    x: Any,
+    limits: FloatArray,
+    name: str | None,
+    color: str = BLUE,
+    step: str | None = None,
+) -> None:
     """A band, whose open ends run off the axes. Set their limits first."""
     if np.isnan(limits).all():
         return
-    axes.fill_between(x, *within_reach(axes, limits), color=color, label=name, zorder=0, **SHADE)
+    axes.fill_between(
+        x, *within_reach(axes, limits), color=color, step=step, label=name, zorder=0, **SHADE
+    )
 
 
 def within_reach(axes: Any, limits: FloatArray) -> FloatArray:

@@ -22,7 +22,7 @@ class Steps:
     values: FloatArray
     above: FloatArray
     start: float
-    """The earliest entry; −∞ if some row was seen from the beginning."""
+    """The entry from which it is estimated; −∞ if that is the beginning."""
     sizes: FloatArray | None = None
     """For each value, how many exact rows would make the chance as precise, if that is known."""
     least_jump: float = 0.0
@@ -62,6 +62,10 @@ def _product_limit(model: RowModel, times: FloatArray, entry: FloatArray) -> Ste
     joins = np.bincount(np.searchsorted(values, entry, side="right"), counts, len(values) + 1)
     at_risk = (np.bincount(which, counts) - joins[1:])[::-1].cumsum()[::-1]
     hazards = np.where(events > 0, events / at_risk, 0.0).clip(0, 1)
+    # If all at risk fail before others enter, the curve falls to zero and says nothing of them.
+    if len(emptied := np.flatnonzero(hazards[:-1] > 1 - 1e-9)):
+        later = np.flatnonzero(times > values[emptied[-1]])
+        return _product_limit(model.take(later), times[later], entry[later])
     above = np.cumprod(1 - hazards)
     # Greenwood's variance, as that of a share of so many rows. At a curve's end it has none.
     variance = np.where(events > 0, hazards / (at_risk - events), 0.0).cumsum()

@@ -1,5 +1,7 @@
 """A regression's predictors as a plot needs them: one along an axis, and the others held."""
 
+import math
+import textwrap
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -11,19 +13,20 @@ import pandas as pd
 from rootn.data.tables import find_column
 from rootn.models.formula import Recipe
 from rootn.models.row_model import RowModel
-from rootn.report.cells import fact
 from rootn.report.plots.canvas import label
+from rootn.report.plots.marks import shortened
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 
 _SHARES = np.linspace(0, 1, 100)
 """How far along the axis each point of a curve is."""
 _MOST_LEVELS = 60
-_MOST_NAMED = 8
+# Two lines of a title.
+_NOTE_LETTERS = 110
 # A positive predictor gets a log axis if it spans this ratio, mostly in the lowest fifth.
 _WIDE_RATIO = 50
-# Levels whose names have more letters than this in all are written at a slant.
-_UPRIGHT_LETTERS = 55
+# So many letters fit across the axis. Names that need more lines than three are slanted instead.
+_AXIS_LETTERS, _MOST_LINES, _SLANTED_LETTERS = 60, 3, 18
 
 
 @dataclass(frozen=True, eq=False)
@@ -71,6 +74,16 @@ class Predictor:
         # The golden ratio scatters them evenly without drawing random numbers.
         return self.places + 0.4 * ((np.arange(len(self.places)) * (5**0.5 - 1) / 2) % 1 - 0.5)
 
+    def spelled(self, value: Any) -> str:
+        """A value as plain text, with the digits that tell it from the column's others."""
+        if isinstance(value, pd.Timestamp):
+            return str(value).removesuffix(" 00:00:00")
+        if not isinstance(value, float | np.floating):
+            return shortened(str(value))
+        if self.levels is not None or value % 1 == 0:
+            return f"{value:.12g}"
+        return f"{value:.{3 + max(math.ceil(math.log10(abs(value) / np.ptp(self.places))), 0)}g}"
+
     def set_axis(self, axes: Any) -> None:
         axes.set_xlabel(label(self.name))
         if self.levels is not None:
@@ -79,11 +92,7 @@ class Predictor:
                     f"{self.name} has {len(self.levels):,} levels, and a plot can show "
                     f"{_MOST_LEVELS}. Choose another predictor with x=."
                 )
-            names = [label(shortened(spelled(level))) for level in self.levels]
-            is_crowded = len(names) * (max(map(len, names)) + 2) > _UPRIGHT_LETTERS
-            slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"} if is_crowded else {}
-            axes.set_xticks(range(len(names)), names, **slant)
-            axes.set_xlim(-0.6, len(names) - 0.4)
+            _name_levels(axes, list(map(self.spelled, self.levels)))
         elif self.values.dtype.kind == "M":
             from matplotlib import dates
 
@@ -122,7 +131,9 @@ class Conditions:
         self._recipes = recipes
         if not isinstance(at, Mapping | None):
             raise InputError('at= must map predictors to values, as {"age": 50}.')
-        given = {self._named(name, "at").name: value for name, value in (at or {}).items()}
+        self._given = given = {
+            self._named(name, "at").name: value for name, value in (at or {}).items()
+        }
         self.held = {
             name: _as_level(own, given[name])
             if name in given
@@ -159,13 +170,14 @@ class Conditions:
     def note(self, apart_from: Predictor | None = None) -> str:
         """As "at age = 50, sex = F"."""
         held = [
-            f"{name} = {shortened(spelled(value))}"
-            for name, value in self.held.items()
+            f"{name} = {self.columns[name].spelled(value)}"
+            for name, value in (self._given | self.held).items()
             if self.columns[name] is not apart_from
         ]
         held += [] if self._array_offsets is None else [f"offset = {self._held_offset:.4g}"]
-        if len(held) > _MOST_NAMED:
-            held[_MOST_NAMED - 1 :] = [f"{len(held) - _MOST_NAMED + 1} others typical"]
+        named = int((np.cumsum([len(own) + 2 for own in held]) <= _NOTE_LETTERS).sum())
+        if len(held) > named + 1:
+            held[named:] = [f"and typical values of {len(held) - named} more"]
         return f"at {', '.join(held)}" if held else ""
 
     def offset_changes(self, apart_from: Predictor) -> FloatArray:
@@ -213,16 +225,17 @@ class Conditions:
             raise InputError(f"{option}= names {name!r}, but the model reads: {known}.") from None
 
 
-def spelled(value: Any) -> str:
-    """A predictor's value, as short as it can be written."""
-    if isinstance(value, pd.Timestamp):
-        return str(value).removesuffix(" 00:00:00")
-    return fact(float(value)) if isinstance(value, float | np.floating) else str(value)
-
-
-def shortened(text: str, most: int = 40) -> str:
-    """Names that differ mostly do so at an end, so the middle goes."""
-    return text if len(text) <= most else f"{text[: most // 2]}…{text[1 - most // 2 :]}"
+def _name_levels(axes: Any, names: Sequence[str]) -> None:
+    room = max(_AXIS_LETTERS // len(names) - 2, 1)
+    broken = [textwrap.wrap(name, room, break_long_words=False) or [""] for name in names]
+    if all(len(lines) <= _MOST_LINES and max(map(len, lines)) <= room for lines in broken):
+        axes.set_xticks(range(len(names)), ["\n".join(map(label, lines)) for lines in broken])
+    else:
+        texts = [label(shortened(name, _SLANTED_LETTERS)) for name in names]
+        slant = {"rotation": 45, "ha": "right", "rotation_mode": "anchor"}
+        size = {"fontsize": min(10, 330 / len(names))}
+        axes.set_xticks(range(len(names)), texts, **slant, **size)
+    axes.set_xlim(-0.6, len(names) - 0.4)
 
 
 def _predictor(name: str, values: pd.Series, recipe: Recipe) -> Predictor:
@@ -238,7 +251,7 @@ def _as_level(predictor: Predictor, value: Any) -> Any:
     if not isinstance(value, str):
         return value
     for level in predictor.levels or ():
-        if spelled(level) == value:
+        if value in (str(level), predictor.spelled(level)):
             return level
     if predictor.values.dtype.kind not in "iuf":
         return value

@@ -28,7 +28,7 @@ from rootn.report.plots.marks import (
     thinned_keeping_extremes,
 )
 from rootn.report.plots.nonparametric import Steps, estimate_steps
-from rootn.report.plots.predictors import Conditions, Predictor, spelled
+from rootn.report.plots.predictors import Conditions, Predictor
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 
@@ -62,20 +62,19 @@ def draw_survival(
     by = _grouping(conditions) if x is None else conditions.along(x)
     groups, axes = list(_groups(model, by)), panels(ax)[0, 0]
     key: dict[str, Any] = {}
+    step = "post" if model.law.family.discrete else None
+    axes.set_ylim(0, 1.02)
     for group, color in zip(groups, PALETTE, strict=False):
         rows, own = _new_rows(model, conditions, group.varied), model.take(group.rows)
         steps, times = estimate_steps(own), _times(model, own)
-        # Rows that entered late say nothing of the chance of getting that far.
-        reached = 1.0 if steps.start == -np.inf else fit.predict(**rows, survival=steps.start)[0]
-        mark = _draw_steps(axes, own, steps, reached, DARK if by is None else color)
-        (line,) = axes.plot(times, fit.predict(**rows, survival=times), color=color)
-        axes.set_ylim(0, 1.02)
+        reached = _chance_of_entry(fit, steps, rows)
+        mark = _draw_steps(axes, own, steps, reached, times[0], DARK if by is None else color)
+        style = {"color": color, "drawstyle": "steps-post" if step else "default"}
+        (key[group.name],) = axes.plot(times, fit.predict(**rows, survival=times), **style)
         some = np.unique(np.append(times[:: len(times) // _BAND_POINTS + 1], times[-1]))
-        shade(axes, some, intervals.limits(len(some), **rows, survival=some), None, color)
-        key[group.name] = line
-        name = steps.name + ", from the fit at the first entry" * (
-            model.observations.entry is not None
-        )
+        limits = intervals.limits(len(some), **rows, survival=some)
+        shade(axes, some, limits, None, color, step if len(some) == len(times) else None)
+    name = steps.name + ", joined to the fit at entry" * (model.observations.entry is not None)
     key[name] = Line2D([], [], color=DARK, linewidth=1, ls=mark.get_ls(), marker=mark.get_marker())
     key[intervals.name] = Patch(color=BLUE if by is None else GREY, **SHADE)
     axes.set(xlabel=response_label(model), ylabel="probability of exceeding it")
@@ -132,8 +131,7 @@ def _exceedances(fit: ModelFit, rows: dict[str, Any]) -> tuple[FloatArray, Float
     if model.statement is None:
         steps = estimate_steps(model)
         values, above, _ = steps.jumps()
-        reached = 1.0 if steps.start == -np.inf else fit.predict(survival=steps.start)[0]
-        return values, reached * above
+        return values, _chance_of_entry(fit, steps, rows) * above
     if not model.observations.plain:
         return np.empty(0), np.empty(0)
     order = np.argsort(residuals := fit.residuals())
@@ -163,34 +161,45 @@ def _groups(model: RowModel, by: Predictor | None) -> Iterator[_Group]:
     for group in np.unique(which):
         rows = np.flatnonzero(which == group)
         value, own = by.typical(share * (which == group)), by.values.iloc[rows]
-        name = f"{by.name} = {spelled(value)}"
+        name = f"{by.name} = {by.spelled(value)}"
         if own.nunique() > 1:
-            name += f" (data from {spelled(own.min())} to {spelled(own.max())})"
+            name += f" (data from {by.spelled(own.min())} to {by.spelled(own.max())})"
         yield _Group(name, rows, {by.name: [value]})
+
+
+def _chance_of_entry(fit: ModelFit, steps: Steps, rows: dict[str, Any]) -> float:
+    """Rows that entered late say nothing of the chance of getting that far, so it is the fit's."""
+    return 1.0 if steps.start == -np.inf else float(fit.predict(**rows, survival=steps.start)[0])
+
+
+def _extent(model: RowModel) -> tuple[float, float]:
+    seen = model.observations
+    limits = np.concatenate(
+        [own for own in (seen.lower, seen.upper, seen.entry) if own is not None]
+    )
+    limits = limits[np.isfinite(limits)]
+    return limits.min(), limits.max()
 
 
 def _times(model: RowModel, group: RowModel) -> FloatArray:
     """From the start of the support, unless all the data are far from it, to the group's last."""
-    limits = [
-        [own.lower, own.stand_ins(), own.upper, own.entry]
-        for own in (model.observations, group.observations)
-    ]
-    every, own = (np.concatenate([part for part in parts if part is not None]) for parts in limits)
-    first, last = every[np.isfinite(every)].min(), own[np.isfinite(own)].max()
-    least = support_ends(model.law.family, model.law.chart.held)[0]
+    (first, last), family = _extent(model), model.law.family
+    least = support_ends(family, model.law.chart.held)[0]
     first = least if first - least < last - first else first
-    times = np.linspace(first, last, (_BAND_POINTS - 1) * _FINER + 1)
-    return np.unique(times.round()) if model.law.family.discrete else times
+    times = np.linspace(first, _extent(group)[1] + family.discrete, (_BAND_POINTS - 1) * _FINER + 1)
+    return np.unique(times.round()) if family.discrete else times
 
 
-def _draw_steps(axes: Any, model: RowModel, steps: Steps, reached: float, color: str) -> Any:
+def _draw_steps(
+    axes: Any, model: RowModel, steps: Steps, reached: float, first: float, color: str
+) -> Any:
     values, above, censored = steps.values, reached * steps.above, model.observations.censored
     if steps.sizes is None and censored.all():
         # Grouped data say nothing of what happens between their limits.
         return axes.plot(values, above, "o", color=color, markersize=3)[0]
     shown, style = thinned(np.arange(len(values))), {"color": color, "linewidth": 1}
     (line,) = axes.plot(values[shown], above[shown], drawstyle="steps-post", **style)
-    start = max(steps.start, _times(model, model)[0])
+    start = max(steps.start, first)
     axes.plot([min(start, values[0]), values[0], values[0]], [reached, reached, above[0]], **style)
     if steps.sizes is not None and censored.sum() <= _MOST_CENSORING_MARKS:
         times = model.observations.lower[censored] - model.law.family.discrete

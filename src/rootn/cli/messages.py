@@ -22,10 +22,22 @@ _KEYWORDS = (
     "resample|rng|se|search|separator|serial|sheet|start|survival|terms|text|totals|trials|upper|"
     "weights|within"
 )
+# A term may be called x=3, so these count only where no value follows.
+_OF_PLOTS = r"(?:x|at|names)(?==[ .,])"
 _STRING = r"""'(?:[^'\\]|\\.)*'|"[^"]*\""""
 _VALUE = rf"{_STRING}|\{{[^{{}}]*\}}|\[[^][]*\]|True|False|-?\d+(?:\.\d+)?(?:e-?\d+)?"
 # Quoted text that follows no keyword is the user's own, and is matched only to be skipped.
-_OPTION = re.compile(rf"(?<![\w-])(?:({_KEYWORDS})=({_VALUE})?|{_STRING})")
+_OPTION = re.compile(rf"(?<![\w-])(?:({_KEYWORDS}|{_OF_PLOTS})=({_VALUE})?|{_STRING})")
+_RENAMED = {"kind": "--plot-kind", "x": "--plot-x", "at": "--plot-at", "names": "--terms"}
+_CALLS = {
+    "test_order()": "--test",
+    "test()": "--test",
+    "derive()": "--derive",
+    "effects()": "--effects",
+    "check()": "--check",
+    "predict()": "--predict",
+    "tidy()": "--output",
+}
 _NEGATIVES = {"day_first": "--month-first", "totals": "--no-totals", "resample": "--no-resample"}
 
 
@@ -38,28 +50,37 @@ def tell(kind: str, message: str) -> None:
 
 def with_flags(message: str) -> str:
     """``missing="drop"`` becomes ``--missing drop``, and so on for each option."""
-    message = message.replace("test_order()", "--test")
+    for call, flag in _CALLS.items():
+        message = message.replace(call, flag)
     return _OPTION.sub(lambda match: _flag(*match.groups()) if match[1] else match[0], message)
 
 
 @contextmanager
-def reworded(places: "Places | None", subjects: Mapping[str, str | None]) -> Iterator[None]:
-    """An error that begins with an argument's name begins with its column, or else its flag."""
+def reworded(
+    places: "Places | None", subjects: Mapping[str, str | None], rows: Any = None
+) -> Iterator[None]:
+    """An error that begins with an argument's name begins with its column, or else its flag.
+
+    ``rows`` are the file's rows that the library was given, if those were not all.
+    """
     try:
         yield
     except InputError as error:
         subject, _, rest = str(error).partition(" ")
         if error.row is not None and places is not None:
-            rest = re.sub(rf"\brow {error.row}\b", places.name(error.row), rest, count=1)
-        if error.row is not None and subjects.get(subject):
-            subject = f"Column {subjects[subject]!r}"
+            place = places.name(error.row if rows is None else rows[error.row])
+            rest = re.sub(rf"\brow {error.row}\b", place, rest, count=1)
+        if error.row is not None and (column := subjects.get(subject.removesuffix("="))):
+            subject = f"Column {column!r}"
         elif error.row is None and re.fullmatch(_KEYWORDS, subject):
             subject = _flag(subject, None)
         raise InputError(f"{subject} {rest}") from None
 
 
-def with_method_flag(verdict: str) -> str:
-    return re.sub(r'(check\()?method="(\w+)"(?(1)\))', r"--method \2", verdict)
+def with_flags_in_prose(summary: str) -> str:
+    """In its notes and flags; its title, facts and tables hold the user's own text."""
+    title, *blocks = summary.split("\n\n")
+    return "\n\n".join([title, *map(_block_with_flags, blocks)])
 
 
 @contextmanager
@@ -103,8 +124,14 @@ def compile_notice() -> Iterator[None]:
         yield
 
 
+def _block_with_flags(block: str) -> str:
+    if "  " in block or not block.endswith("."):
+        return block.replace("the full table, tidy(), has", "--output writes")
+    return with_flags(re.sub(r'check\((method="\w+")\)', r"\1", block))
+
+
 def _flag(keyword: str, spelled: str | None) -> str:
-    flag = "--plot-kind" if keyword == "kind" else "--" + keyword.replace("_", "-")
+    flag = _RENAMED.get(keyword, "--" + keyword.replace("_", "-"))
     try:
         value: Any = ast.literal_eval(spelled or "")
     except (ValueError, SyntaxError):

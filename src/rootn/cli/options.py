@@ -9,9 +9,9 @@ from cyclopts import Group, Parameter
 
 from rootn.runtime.errors import InputError
 
-MODEL, RESULTS, SIMULATION, READING = (
-    Group(title, sort_key=place)
-    for place, title in enumerate(("Model and data", "Results", "Simulation", "Reading the file"))
+_HEADINGS = ("Model and data", "Results", "More results", "Plot", "Simulation", "Reading the file")
+MODEL, RESULTS, QUESTIONS, PLOT, SIMULATION, READING = (
+    Group(title, sort_key=place) for place, title in enumerate(_HEADINGS)
 )
 File = Annotated[
     str,
@@ -30,10 +30,14 @@ class Results:
     """The confidence level; 0.95 by default."""
     method: str | None = None
     """The kind of interval, if not the fit's default."""
+    terms: tuple[str, ...] = ()
+    """Show only these parameters or terms. Repeat it, or list them between commas."""
+    by: str | None = None
+    """Fit each group of rows that share a value in this column, and make one table of all."""
     json: bool = False
     """Print strict JSON in place of the summary."""
     output: Path | None = None
-    """Also write the table to a .csv, .tsv or .xlsx file, or everything to a .json file."""
+    """Also write the table to a .csv, .tsv, .xlsx, .md or .tex file, or everything to .json."""
     plot: Path | None = None
     """Draw the fit in a .png, .pdf or .svg file."""
 
@@ -91,6 +95,24 @@ def names(given: tuple[str, ...]) -> list[str]:
     """From a flag that is repeated, or lists names between commas. Backticks protect a comma."""
     found = (name for text in given for name in re.findall(r"(?:`[^`]*`|[^,])+", text))
     return [name.strip().strip("`") for name in found]
+
+
+def term_names(given: tuple[str, ...]) -> list[str]:
+    """As `names`, for terms such as ``C(g, Sum)``, whose brackets protect a comma too."""
+    found = (name.strip() for text in given for name in outside_brackets(text, ","))
+    return [name[1:-1] if re.fullmatch("`[^`]*`", name) else name for name in found]
+
+
+def outside_brackets(text: str, mark: str) -> list[str]:
+    """``text`` split at each ``mark`` that no bracket or backtick encloses."""
+    parts, depth = [""], 0
+    for piece in re.findall(r"`[^`]*`|.", text, re.DOTALL):
+        depth += (piece in "([{") - (piece in ")]}")
+        if piece == mark and depth <= 0:
+            parts.append("")
+        else:
+            parts[-1] += piece
+    return parts
 
 
 def assignments(given: tuple[str, ...], flag: str) -> dict[str, float] | None:

@@ -3,22 +3,21 @@
 import os
 import re
 import sys
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from itertools import combinations
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from rootn.cli.cases import Cases
 from rootn.runtime.atomic import replacing
 from rootn.runtime.errors import InputError
 
 if TYPE_CHECKING:
     import pandas as pd
 
-    from rootn.inference.fit import Fit
-
 _SUFFIXES = {
-    "--output": (".csv", ".tsv", ".xlsx", ".json", ".txt"),
+    "--output": (".csv", ".tsv", ".xlsx", ".json", ".md", ".tex", ".txt"),
     "--plot": (".png", ".pdf", ".svg", ".eps", ".jpg", ".jpeg", ".tif", ".tiff", ".webp"),
 }
 # A spreadsheet that splits at another mark starts a cell after it too.
@@ -28,11 +27,11 @@ _DOTS_PER_INCH = 200
 _SHEET_ROWS = 1_048_575
 
 
-def check_destinations(source: str, destinations: dict[str, Path | None]) -> None:
-    """``destinations`` are by flag. None may be the input, or the same as another."""
+def check_destinations(sources: Sequence[str], destinations: dict[str, Path | None]) -> None:
+    """``destinations`` are by flag. None may be an input, or the same as another."""
     paths = {flag: path for flag, path in destinations.items() if path is not None}
     for flag, path in paths.items():
-        if _is_source(path, source):
+        if any(_is_source(path, source) for source in sources):
             raise InputError(f"{flag} {str(path)!r} is the input file. Choose another name.")
         if os.path.isdir(path):
             raise InputError(f"{flag} {str(path)!r} is a folder. Give a file's name.")
@@ -76,18 +75,25 @@ def write_table(table: "pd.DataFrame", path: Path) -> None:
     )
 
 
-def write_plot(fit: "Fit", path: Path, **options: Any) -> None:
+def write_plot(cases: Cases, path: Path, options: Mapping[str, Any]) -> None:
+    """Several fits get a panel each."""
     import matplotlib as mpl
 
     mpl.use("Agg")
     import matplotlib.pyplot as plt
-    import numpy as np
 
-    figure = np.ravel(fit.plot(**options))[0].figure
+    from rootn.report.plots.canvas import named_panels
+
+    fits, theirs = {case: own.fit for case, own in cases.fitted}, plt.get_fignums()
+    names = [case.name for case in fits]
     try:
-        figure.savefig(path, dpi=_DOTS_PER_INCH)
+        places = [{"ax": axes} for axes in named_panels(names)] if names[0] else [{}]
+        panels = dict(zip(fits, places, strict=True))
+        cases.attempt(lambda case: fits[case].plot(**panels[case], **options), "plot")
+        plt.gcf().savefig(path, dpi=_DOTS_PER_INCH)
     finally:
-        plt.close(figure)
+        for number in set(plt.get_fignums()).difference(theirs):
+            plt.close(number)
 
 
 def _write_workbook(table: "pd.DataFrame", path: Path) -> None:

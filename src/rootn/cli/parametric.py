@@ -1,7 +1,8 @@
 """The commands for families, regressions and estimating equations. Docstrings are ``--help``."""
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Annotated, Any, Literal
 
 from cyclopts import Parameter
@@ -19,27 +20,17 @@ from rootn.cli.options import (
     Reading,
     Results,
     Simulation,
-    assignments,
+    names,
 )
+from rootn.cli.questions import DistributionQuestions, Picture, Questions
 from rootn.runtime.errors import InputError
 
 _Text = Annotated[str | None, Parameter(group=MODEL)]
 _Number = Annotated[float | None, Parameter(group=MODEL)]
 
 
-@Parameter(name="*", group=RESULTS)
-@dataclass(frozen=True, kw_only=True)
-class Questions:
-    test: Annotated[tuple[str, ...], Parameter(group=RESULTS)] = ()
-    """Also test that parameters have these values, as NAME=NUMBER."""
-    plot_kind: Annotated[str | None, Parameter(group=RESULTS)] = None
-    """Another plot: qq, profile (mle); qq, weights, influence, grid (min-divergence); region."""
-
-    def drawing(self, **options: object) -> dict[str, object]:
-        return options if self.plot_kind is None else {"kind": self.plot_kind, **options}
-
-
-_DEFAULT_MODEL, _DEFAULT_QUESTIONS = Model(), Questions()
+_DEFAULT_MODEL, _DEFAULT_PICTURE = Model(), Picture()
+_NO_QUESTIONS, _NONE_OF_DISTRIBUTION = Questions(), DistributionQuestions()
 
 
 def mle(
@@ -56,25 +47,28 @@ def mle(
         Literal["model", "observed", "expected", "sandwich"] | None, Parameter(group=RESULTS)
     ] = None,
     results: Results = DEFAULT_RESULTS,
-    questions: Questions = _DEFAULT_QUESTIONS,
+    questions: Questions = _NO_QUESTIONS,
+    of_law: DistributionQuestions = _NONE_OF_DISTRIBUTION,
+    picture: Picture = _DEFAULT_PICTURE,
     simulation: Simulation = DEFAULT_SIMULATION,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Maximum likelihood for a distribution or a regression.
 
-    Intervals are by --method profile (the default), wald or bootstrap. For example:
+    The summary says which intervals it shows, and --method chooses others. For example:
 
     ```
-    rootn mle genextreme examples/portpirie.csv --column level --test c=0
-    rootn mle weibull_min examples/lung.csv --lower lower --upper upper
-    rootn mle poisson examples/warpbreaks.csv \\
-        --formula "breaks ~ wool + tension"
+    rootn mle genextreme examples/portpirie.csv --quantile 0.99 --test c=0
+    rootn mle gamma,lognorm examples/portpirie.csv
+    rootn mle weibull_min examples/gehan.csv --formula "weeks ~ arm" \\
+        --event relapsed --exponentiate --plot gehan.png --plot-kind survival
     ```
 
     Parameters
     ----------
     family
-        A scipy.stats name, zero_inflated_poisson or normal_mixture.
+        A scipy.stats name, zero_inflated_poisson, zero_inflated_nbinom or normal_mixture. List
+        several between commas to compare them.
     event
         The column that is 1 for an exact value, and 0 for one known only to be larger.
     entry
@@ -84,11 +78,11 @@ def mle(
     upper
         The column of upper limits; Inf for an open end, or the lower limit for an exact value.
     cov_type
-        How standard errors are estimated.
+        What errors and intervals rest on; model trusts the model's variances, as R does.
     """
-    job = Job(file, results, simulation, reading, questions.drawing(level=results.level))
+    job, asked = Job(file, results, simulation, reading, {}), (questions, of_law, picture)
     observed = {"event": event, "entry": entry, "lower": lower, "upper": upper}
-    _run(job, rn.mle, family, model, questions, observed, cov_type=cov_type)
+    _run(job, rn.mle, _families(family), model, asked, observed, cov_type=cov_type)
 
 
 def min_divergence(
@@ -103,13 +97,15 @@ def min_divergence(
     empty_cell_weight: _Number = None,
     cov_type: Annotated[Literal["sandwich", "expected"] | None, Parameter(group=RESULTS)] = None,
     results: Results = DEFAULT_RESULTS,
-    questions: Questions = _DEFAULT_QUESTIONS,
+    questions: Questions = _NO_QUESTIONS,
+    of_law: DistributionQuestions = _NONE_OF_DISTRIBUTION,
+    picture: Picture = _DEFAULT_PICTURE,
     simulation: Simulation = DEFAULT_SIMULATION,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Estimates that outliers barely move, by minimum S-divergence.
 
-    Intervals are by --method wald (the default) or bootstrap. For example:
+    The summary says which intervals it shows, and --method chooses others. For example:
 
     ```
     rootn min-divergence poisson examples/drosophila.csv \\
@@ -120,7 +116,8 @@ def min_divergence(
     Parameters
     ----------
     family
-        A scipy.stats name, zero_inflated_poisson or normal_mixture.
+        A scipy.stats name, zero_inflated_poisson, zero_inflated_nbinom or normal_mixture. List
+        several between commas to compare them.
     alpha
         From 0 (efficient) to 1 (robust), or auto; 0.5 by default.
     lam
@@ -133,11 +130,11 @@ def min_divergence(
         How standard errors are estimated.
     """
     _run(
-        Job(file, results, simulation, reading, questions.drawing()),
+        Job(file, results, simulation, reading, {}),
         rn.min_divergence,
-        family,
+        _families(family),
         model,
-        questions,
+        (questions, of_law, picture),
         {},
         alpha=number_or_word(alpha),
         lam=lam,
@@ -161,13 +158,14 @@ def empirical_likelihood(
         Literal["chi2", "adjusted", "bartlett", "bootstrap"] | None, Parameter(group=RESULTS)
     ] = None,
     results: Results = DEFAULT_RESULTS,
-    questions: Questions = _DEFAULT_QUESTIONS,
+    questions: Questions = _NO_QUESTIONS,
+    picture: Picture = _DEFAULT_PICTURE,
     simulation: Simulation = DEFAULT_SIMULATION,
     reading: Reading = DEFAULT_READING,
 ) -> None:
     """Estimates and intervals that assume no distribution.
 
-    Intervals are by --method adjusted (the default), profile, bartlett, bootstrap or wald.
+    The summary says which intervals it shows, and --method chooses others.
     Repeat --column for the mean of several. For example:
 
     ```
@@ -196,23 +194,15 @@ def empirical_likelihood(
     if (equations == "quantile") != (quantile is not None):
         raise InputError("The model 'quantile' goes with a flag such as --quantile 0.9.")
     if equations in ("median", "quantile") and model.formula is None:
-        chosen: Any = rn.quantile(0.5 if quantile is None else quantile)
+        chosen: dict[str, Any] = {equations: rn.quantile(0.5 if quantile is None else quantile)}
     else:
-        chosen = equations
-    # The plot shows the likelihood ratio, on which Wald's interval has no cut-off.
-    method = None if results.method == "wald" else results.method
+        chosen = _families(equations)
     _run(
-        Job(
-            file,
-            results,
-            simulation,
-            reading,
-            questions.drawing(level=results.level, method=method),
-        ),
+        Job(file, results, simulation, reading, {}),
         rn.empirical_likelihood,
         chosen,
         model,
-        questions,
+        (questions, _NONE_OF_DISTRIBUTION, picture),
         {},
         endogenous=endogenous,
         instruments=instruments,
@@ -224,31 +214,57 @@ def empirical_likelihood(
 def _run(
     job: Job,
     estimator: Callable[..., Any],
-    family: Any,
+    families: Mapping[str, Any],
     model: Model,
-    questions: Questions,
-    observed: dict[str, str | None],
+    asked: tuple[Questions, DistributionQuestions, Picture],
+    observed: Mapping[str, str | None],
     endogenous: str | None = None,
     instruments: str | None = None,
     **options: object,
 ) -> None:
-    """``observed`` are columns of censoring and entry, by keyword."""
-    if len(model.column) > 1 and family != "mean":
+    """``observed`` are the columns of censoring and entry, by keyword."""
+    from rootn.cli.answers import Inquiry
+
+    if len(model.column) > 1 and list(families) != ["mean"]:
         raise InputError("--column is given more than once, but this model fits one column.")
-    regression = model.regression(family, endogenous, instruments)
+    stated = {
+        name: model.regression(own, endogenous, instruments) or own
+        for name, own in families.items()
+    }
     by_row = model.row_columns() | {name: own for name, own in observed.items() if own}
     needed = [*model.column, *(by_row[name] for name in ("lower", "upper") if name in by_row)]
-    needed += needed_columns(regression) if regression else []
-    optional = [name for name in regression.columns if name not in needed] if regression else []
+    optional = []
+    for regression in stated.values() if model.formula is not None else ():
+        needed += needed_columns(regression)
+        optional += [name for name in regression.columns if name not in needed]
     # Labels such as 1.1 and 1.10 differ, unless the column is also used as numbers.
     is_label = model.cluster is not None and model.cluster not in (*needed, *optional)
     options |= by_row | model.options() | job.given("rng") | {"missing": job.reading.missing}
-    claims = assignments(questions.test, "--test")
+    questions, of_law, picture = asked
+    quantiles = [own["quantile"] for own in of_law.quantities().values() if "quantile" in own]
+    drawing = picture.options(
+        job.results, questions.exponentiate, quantiles if model.formula else [], job.interval
+    )
+    job = replace(
+        job, drawing=drawing, exponentiate=questions.exponentiate, new_rows=questions.predict
+    )
+    inquiry = Inquiry(job, questions, of_law)
     job.run(
-        lambda table: estimator(regression or family, table, **options),
+        {name: partial(estimator, own, **options) for name, own in stated.items()},
         columns=[*needed, *by_row.values()] if needed else [],
         subjects={"data": model.column[0] if model.column else None, **by_row},
         optional=optional,
         labels=[by_row["cluster"]] if is_label else [],
-        test=(lambda fit: {"parameters": fit.test(claims, **job.interval)}) if claims else None,
+        test=inquiry.tests if questions.test else None,
+        ask=inquiry.answers,
     )
+
+
+def _families(text: str) -> dict[str, str]:
+    """Each is checked now: a misspelt one is a mistake, and not a fit that failed."""
+    from rootn.models.families import as_family
+
+    listed = names((text,)) or [text]
+    for name in listed if len(listed) > 1 else ():
+        as_family(name)
+    return {name: name for name in listed}

@@ -5,7 +5,8 @@ process: restoring them around a notebook's first figure would stop all later on
 """
 
 import math
-from collections.abc import Callable, Mapping
+import textwrap
+from collections.abc import Callable, Mapping, Sequence
 from importlib import import_module
 from inspect import signature
 from typing import Any
@@ -109,6 +110,19 @@ def panel_grid(
     for spare in axes[count:]:
         spare.set_axis_off()
     return axes[:count]
+
+
+def named_panels(names: Sequence[str]) -> Any:
+    """Axes on a new figure, each under its name, for the whole plots of several results."""
+    import matplotlib.pyplot as plt
+
+    columns = 2 if len(names) == 4 else min(len(names), 3)
+    rows = math.ceil(len(names) / columns)
+    figure = plt.figure(figsize=(5.6 * columns, 4.3 * rows), layout="constrained")
+    parts = figure.subfigures(rows, columns, squeeze=False).ravel()[: len(names)]
+    for part, name in zip(parts, names, strict=True):
+        part.suptitle("\n".join(map(label, textwrap.wrap(name, 50))), usetex=False)
+    return _styled(np.array([part.subplots() for part in parts]))
 
 
 def _styled(axes: Any) -> Any:

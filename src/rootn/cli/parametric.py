@@ -80,9 +80,9 @@ def mle(
     cov_type
         What errors and intervals rest on; model trusts the model's variances, as R does.
     """
-    job, asked = Job(file, results, simulation, reading, {}), (questions, of_law, picture)
+    job = picture.added_to(Job(file, results, simulation, reading, {}), model, questions, of_law)
     observed = {"event": event, "entry": entry, "lower": lower, "upper": upper}
-    _run(job, rn.mle, _families(family), model, asked, observed, cov_type=cov_type)
+    _run(job, rn.mle, _families(family), model, questions, of_law, observed, cov_type=cov_type)
 
 
 def min_divergence(
@@ -130,11 +130,12 @@ def min_divergence(
         How standard errors are estimated.
     """
     _run(
-        Job(file, results, simulation, reading, {}),
+        picture.added_to(Job(file, results, simulation, reading, {}), model, questions, of_law),
         rn.min_divergence,
         _families(family),
         model,
-        (questions, of_law, picture),
+        questions,
+        of_law,
         {},
         alpha=number_or_word(alpha),
         lam=lam,
@@ -197,12 +198,17 @@ def empirical_likelihood(
         chosen: dict[str, Any] = {equations: rn.quantile(0.5 if quantile is None else quantile)}
     else:
         chosen = _families(equations)
+    job = Job(file, results, simulation, reading, {})
+    job = picture.added_to(job, model, questions, _NONE_OF_DISTRIBUTION)
+    if picture.plot_x is None and picture.plot_kind in (None, "profile", "region"):
+        job = replace(job, drawing=_of_ratio(job))
     _run(
-        Job(file, results, simulation, reading, {}),
+        job,
         rn.empirical_likelihood,
         chosen,
         model,
-        (questions, _NONE_OF_DISTRIBUTION, picture),
+        questions,
+        _NONE_OF_DISTRIBUTION,
         {},
         endogenous=endogenous,
         instruments=instruments,
@@ -216,7 +222,8 @@ def _run(
     estimator: Callable[..., Any],
     families: Mapping[str, Any],
     model: Model,
-    asked: tuple[Questions, DistributionQuestions, Picture],
+    questions: Questions,
+    of_law: DistributionQuestions,
     observed: Mapping[str, str | None],
     endogenous: str | None = None,
     instruments: str | None = None,
@@ -240,14 +247,7 @@ def _run(
     # Labels such as 1.1 and 1.10 differ, unless the column is also used as numbers.
     is_label = model.cluster is not None and model.cluster not in (*needed, *optional)
     options |= by_row | model.options() | job.given("rng") | {"missing": job.reading.missing}
-    questions, of_law, picture = asked
-    quantiles = [own["quantile"] for own in of_law.quantities().values() if "quantile" in own]
-    drawing = picture.options(
-        job.results, questions.exponentiate, quantiles if model.formula else [], job.interval
-    )
-    job = replace(
-        job, drawing=drawing, exponentiate=questions.exponentiate, new_rows=questions.predict
-    )
+    job = replace(job, exponentiate=questions.exponentiate, new_rows=questions.predict)
     inquiry = Inquiry(job, questions, of_law)
     job.run(
         {name: partial(estimator, own, **options) for name, own in stated.items()},
@@ -258,6 +258,13 @@ def _run(
         test=inquiry.tests if questions.test else None,
         ask=inquiry.answers,
     )
+
+
+def _of_ratio(job: Job) -> dict[str, object]:
+    """For a plot that may be of the likelihood ratio, on which only some methods have a cut-off."""
+    drawing = {name: value for name, value in job.drawing.items() if name not in job.interval}
+    has_cutoff = job.results.method in ("adjusted", "profile", "bartlett", "bootstrap")
+    return drawing | ({"method": job.results.method} if has_cutoff else {})
 
 
 def _families(text: str) -> dict[str, str]:

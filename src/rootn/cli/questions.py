@@ -1,14 +1,21 @@
 """The flags that ask more of a parametric fit than its table. Docstrings are ``--help``."""
 
-from dataclasses import dataclass
+import math
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Annotated, Any
 
 from cyclopts import Parameter
 
-from rootn.cli.options import PLOT, QUESTIONS, Results, names, term_names
+from rootn.cli.job import Job
+from rootn.cli.model import Model, number_or_word
+from rootn.cli.options import PLOT, QUESTIONS, names, term_names
 from rootn.runtime.errors import InputError
 
+_RANGES = {
+    "quantile": (0, 1, "numbers between 0 and 1, such as 0.5,0.99"),
+    "survival": (-math.inf, math.inf, "numbers, such as 10,20.5"),
+}
 # The kinds of plot that show intervals, that have a level at all, and that show chosen parameters.
 _WITH_INTERVALS = (None, "fit", "survival", "return_level", "coefficients")
 _WITH_LEVEL = (*_WITH_INTERVALS, "qq", "profile", "region")
@@ -43,12 +50,12 @@ class DistributionQuestions:
     def quantities(self) -> dict[str, dict[str, Any]]:
         """The options of `predict` for each quantile and survival, by its name in a table."""
         found: dict[str, dict[str, Any]] = {}
-        for keyword in ("quantile", "survival"):
+        for keyword, (least, most, wanted) in _RANGES.items():
             for text in names(getattr(self, keyword)):
-                try:
-                    found[f"{keyword} {text}"] = {keyword: float(text)}
-                except ValueError:
-                    raise InputError(f"--{keyword} takes numbers, not {text!r}.") from None
+                value = number_or_word(text)
+                if not isinstance(value, float) or not least < value < most:
+                    raise InputError(f"--{keyword} takes {wanted}, not {text!r}.")
+                found[f"{keyword} {text}"] = {keyword: value}
         return found
 
 
@@ -62,10 +69,10 @@ class Picture:
     plot_at: tuple[str, ...] = ()
     """Where to hold another predictor, as NAME=VALUE. Repeat it for several."""
 
-    def options(
-        self, results: Results, exponentiate: bool, quantiles: list[float], interval: dict[str, Any]
-    ) -> dict[str, Any]:
-        """Those of `plot`: the flags' own, and the table's where they apply to this kind."""
+    def added_to(
+        self, job: Job, model: Model, questions: Questions, of_law: DistributionQuestions
+    ) -> Job:
+        """With the options of `plot`: these flags', and the table's that apply to this kind."""
         kind = self.plot_kind and self.plot_kind.replace("-", "_")
         pairs = [text.partition("=") for text in self.plot_at]
         if not all(sign for _, sign, _ in pairs):
@@ -73,13 +80,14 @@ class Picture:
         at = {name.strip(): value.strip() for name, _, value in pairs}
         options: dict[str, Any] = {"kind": kind, "x": self.plot_x, "at": at or None}
         if kind in _WITH_LEVEL:
-            options["level"] = results.level
+            options["level"] = job.results.level
         if kind in _WITH_INTERVALS:
-            options |= interval
-        if kind in _OF_PARAMETERS and results.terms:
-            options["names"] = term_names(results.terms)
+            options |= job.interval
+        if kind in _OF_PARAMETERS and job.results.terms:
+            options["names"] = term_names(job.results.terms)
         if kind == "coefficients":
-            options["exponentiate"] = exponentiate
-        if kind in (None, "fit") and len(quantiles) == 1:
-            options["quantile"] = quantiles[0]
-        return {name: value for name, value in options.items() if value is not None}
+            options["exponentiate"] = questions.exponentiate
+        quantiles = [own for own in of_law.quantities().values() if "quantile" in own]
+        if kind in (None, "fit") and model.formula is not None and len(quantiles) == 1:
+            options |= quantiles[0]
+        return replace(job, drawing={name: own for name, own in options.items() if own is not None})

@@ -68,4 +68,4 @@ def test_quantile_residuals_of_a_right_count_model_are_normal():
     assert (
         stats.kstest(fit.plot(kind="qq").collections[0].get_offsets()[:, 1], "norm").pvalue > 1e-3
     )
-    assert_allclose(fit.plot().collections[0].get_offsets()[:, 0], fit.predict())
+    assert_allclose(fit.plot().collections[0].get_offsets()[:, 0], x)

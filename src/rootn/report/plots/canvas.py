@@ -48,7 +48,7 @@ def plot(result: object, module: str, ax: Any, options: Mapping[str, Any]) -> An
             artist.set_usetex(False)  # LaTeX would take the user's labels for commands.
         if artist in titles:
             artist.set_fontsize("medium")
-    wrap_to_fit(np.ravel(axes), titles.intersection(ours), set(ours))
+    wrap_to_fit(list(np.ravel(axes)), titles.intersection(ours), set(ours))
     return axes
 
 

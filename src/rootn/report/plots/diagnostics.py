@@ -102,7 +102,7 @@ def draw_residuals(fit: ParametricFit, ax: Any = None, *, x: str | None = None) 
         axes.set_xlabel(name)
     else:
         rows = model.sampling.positions
-        places = spread = np.arange(len(residuals), dtype=float) if rows is None else rows * 1.0
+        places = spread = np.asarray(range(len(residuals)) if rows is None else rows, float)
         share = share if len(share) == len(residuals) else np.ones(len(residuals))
         axes.set_xlabel("row")
     shown = thinned_keeping_extremes(np.arange(len(residuals)), residuals)

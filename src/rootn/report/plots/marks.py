@@ -17,7 +17,7 @@ from rootn.runtime.errors import EstimationError, InputError, warn
 MOST_POINTS = 3000
 DOTS = {"s": 14, "color": BLUE, "alpha": 0.6, "linewidths": 0}
 DARK = "#404040"
-SHADE = {"alpha": 0.18, "linewidth": 0}
+SHADE: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
 _KEY_LETTERS = 36
 # A longer formula would leave the plot no room.
 _TITLE_LETTERS = 120
@@ -122,7 +122,8 @@ def add_key(axes: Any, entries: Mapping[str, Any] | None = None, **options: Any)
 
 def thinned(rows: IntArray) -> IntArray:
     """No more of them than a plot can show, evenly spaced and with both ends."""
-    return rows[np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS)).round().astype(int)]
+    places = np.linspace(0, len(rows) - 1, min(len(rows), MOST_POINTS))
+    return np.asarray(rows[places.round().astype(int)])
 
 
 def thinned_keeping_extremes(rows: IntArray, values: FloatArray) -> IntArray:

@@ -35,6 +35,7 @@ class Steps:
         return self.values[kept], (self.above + masses / 2)[kept], sizes
 
 
+@np.errstate(all="ignore")
 def estimate_steps(model: RowModel) -> Steps:
     """Kaplan and Meier's estimate where rows are censored only on the right, or else Turnbull's."""
     seen = model.observations
@@ -86,7 +87,7 @@ def _turnbull(lower: FloatArray, upper: FloatArray, entry: FloatArray, share: Fl
         np.minimum(np.searchsorted(cuts, entry, side="right"), first), share, cells
     )
     spans, which = np.unique(first * cells + last, return_inverse=True)
-    (first, last), share = np.divmod(spans, cells), np.bincount(which, share)
+    (first, last), share = np.divmod(spans, cells), np.asarray(np.bincount(which, share), float)
     mass = np.full(cells, 1 / cells)
     for _ in range(_MOST_STEPS):
         beyond = np.append(mass[::-1].cumsum()[::-1], 0)

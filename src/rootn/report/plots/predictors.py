@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
+import matplotlib.dates
 import numpy as np
 import pandas as pd
 
@@ -17,6 +18,8 @@ from rootn.report.plots.canvas import label
 from rootn.report.plots.marks import shortened
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
+
+_dates: Any = matplotlib.dates  # It has no annotations.
 
 _SHARES = np.linspace(0, 1, 100)
 """How far along the axis each point of a curve is."""
@@ -72,7 +75,8 @@ class Predictor:
         if self.levels is None:
             return self.places
         # The golden ratio scatters them evenly without drawing random numbers.
-        return self.places + 0.4 * ((np.arange(len(self.places)) * (5**0.5 - 1) / 2) % 1 - 0.5)
+        shifts = (np.arange(len(self.places)) * (5**0.5 - 1) / 2) % 1 - 0.5
+        return np.asarray(self.places + 0.4 * shifts)
 
     def spelled(self, value: Any) -> str:
         """A value as plain text, with the digits that tell it from the column's others."""
@@ -82,7 +86,8 @@ class Predictor:
             return shortened(str(value))
         if self.levels is not None or value % 1 == 0:
             return f"{value:.12g}"
-        return f"{value:.{3 + max(math.ceil(math.log10(abs(value) / np.ptp(self.places))), 0)}g}"
+        shared = math.ceil(math.log10(abs(float(value)) / np.ptp(self.places)))
+        return f"{value:.{3 + max(shared, 0)}g}"
 
     def set_axis(self, axes: Any) -> None:
         axes.set_xlabel(label(self.name))
@@ -94,10 +99,8 @@ class Predictor:
                 )
             _name_levels(axes, list(map(self.spelled, self.levels)))
         elif self.values.dtype.kind == "M":
-            from matplotlib import dates
-
-            axes.xaxis.set_major_locator(locator := dates.AutoDateLocator())
-            axes.xaxis.set_major_formatter(dates.ConciseDateFormatter(locator))
+            axes.xaxis.set_major_locator(locator := _dates.AutoDateLocator())
+            axes.xaxis.set_major_formatter(_dates.ConciseDateFormatter(locator))
         elif self._is_wide:
             axes.set_xscale("log")
 
@@ -109,9 +112,7 @@ class Predictor:
     @staticmethod
     def _placed(values: pd.Series) -> FloatArray:
         if values.dtype.kind == "M":
-            from matplotlib.dates import date2num
-
-            return np.asarray(date2num(values.dt.tz_localize(None).to_numpy()))
+            return np.asarray(_dates.date2num(values.dt.tz_localize(None).to_numpy()))
         in_days = values / pd.Timedelta(days=1) if values.dtype.kind == "m" else values
         return np.asarray(in_days, float)
 

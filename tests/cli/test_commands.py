@@ -9,6 +9,7 @@ import pandas as pd
 import pytest
 
 import rootn as rn
+from rootn.cli.messages import with_flags_in_prose
 
 ESOPH = 'isotonic "cases ~ age + alcohol + tobacco" esoph.csv --trials subjects'
 WAGES = '--formula "log(wage) ~ education" --instruments "meducation + feducation"'
@@ -75,7 +76,7 @@ CALLS = {
 @pytest.mark.parametrize("line", CALLS)
 def test_a_command_is_the_library_call(rootn, line):
     fit = CALLS[line](pd.read_csv(re.search(r"\w+\.csv", line)[0]))
-    assert rootn(line)[:2] == (0, fit.summary() + "\n")
+    assert rootn(line)[:2] == (0, with_flags_in_prose(fit.summary()) + "\n")
     assert strict(rootn(f"{line} --json --level 0.9").out) == fit.to_dict(level=0.9)
 
 

@@ -138,7 +138,7 @@ def test_a_check_covers_all_that_was_asked(rootn, peer):
     rows = [
         row for key in ("estimates", "derived", "effects", "predictions") for row in content[key]
     ]
-    checked = pd.DataFrame(content["check"]["table"])
+    checked = pd.DataFrame(content["check"]["performance"])
     assert_allclose(checked["truth"], [row["estimate"] for row in rows])
     assert list(checked["term"][-4:]) == [
         "twice",

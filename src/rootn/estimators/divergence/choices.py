@@ -112,7 +112,7 @@ class Choices:
             methods[:1] = [Outer(profile, jackknife), profile] if widened else [profile]
         if (separation := estimate.condition.separation) is not None:
             one_sided = profile if is_independent else None
-            methods = [Opened(method, separation, one_sided) for method in methods]
+            methods = [Opened(estimate, method, separation, one_sided) for method in methods]
         if estimate.rivals and self._asked is None:
             methods[0] = Spanning(methods[0], [self._at(rival) for rival in estimate.rivals])
         return methods

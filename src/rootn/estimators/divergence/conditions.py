@@ -16,6 +16,9 @@ from rootn.optimize.edges import close_rivals
 # With fewer rows for each coefficient the estimate itself fails: at four, with α = 0.5, the median
 # scale of a linear model is half the truth.
 _ROWS_A_COEFFICIENT, _MILD_ALPHA = 5, 0.25
+# Where every observation makes a kink, dips abound. One is a rival only if it differs over whether
+# to discount this share of the rows.
+_OTHER_ROWS = 0.2
 
 
 def smoothness(equation: Equation, best: Minimum) -> Condition:
@@ -60,14 +63,20 @@ def robustness(equation: Equation) -> dict[str, str]:
     return flags
 
 
-def rivals(equation: Equation, minima: Sequence[Minimum]) -> list[Minimum]:
+def rivals(equation: Equation, minima: Sequence[Minimum], *, smooth: bool) -> list[Minimum]:
     """The minima that other data might have preferred, by Vuong's test of the difference."""
     criterion, sampling, judged = equation.criterion, equation.model.sampling, {}
     own = equation.losses() if len(minima) > 1 else np.empty(0)
     for other in minima[1:]:
-        margin = other.value - minima[0].value
+        margin, theirs = other.value - minima[0].value, Equation(criterion, other.u)
+        if (
+            not smooth
+            and sampling.share @ (theirs.standing.discounted ^ equation.standing.discounted)
+            < _OTHER_ROWS
+        ):
+            continue
         if criterion.member.b >= 0:
-            gaps = Equation(criterion, other.u).losses() - own
+            gaps = theirs.losses() - own
             variance = float(sampling.variance((gaps - sampling.share @ gaps)[None])[0, 0])
             margin = margin * margin / (2 * variance) if 2 * variance > margin else margin
         judged[Minimum(other.u, margin, other.edge)] = other
@@ -94,10 +103,10 @@ def _irregularity(equation: Equation, best: Minimum) -> str | None:
     model, family = equation.model, equation.model.law.family
     if family.discrete and model.law.analytic:
         return None
-    theta, alpha = model.theta(best.u), equation.criterion.member.alpha * (not family.discrete)
-    first, movers = taken(theta, 0), regularity.support_movers(model, best.u)
+    alpha = equation.criterion.member.alpha * (not family.discrete)
+    first, movers = taken(model.theta(best.u), 0), regularity.support_movers(model, best.u)
     for end, inward, moved in zip(family.support(first), (1, -1), movers, strict=True):
-        if not moved or (model.law.analytic and family.regular(theta)):
+        if not moved or (model.law.analytic and regularity.is_regular(model, best.u)):
             continue
         if alpha and best.hessian is not None:
             # Near a moving end f is like d^k. The criterion is smooth enough if (1 + α)k > 1.

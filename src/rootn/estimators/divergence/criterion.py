@@ -7,8 +7,6 @@ regression".
 
 import math
 from collections.abc import Sequence
-from dataclasses import replace
-from functools import cached_property
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -17,7 +15,6 @@ from rootn.estimators.divergence import degeneracy, kernels
 from rootn.estimators.divergence.member import Member
 from rootn.estimators.divergence.power_sums import PowerSums
 from rootn.estimators.divergence.starts import Starts, has_frequencies, impossible
-from rootn.inference.likelihood import Likelihood
 from rootn.models import starts as model_starts
 from rootn.models.families.base import peaks
 from rootn.models.observation import taken
@@ -78,8 +75,6 @@ class Divergence(Criterion):
         ]
         self.powers, self.sums = self._powers(), PowerSums(law, *starts.outline, self.level)
         self.keep = min(law.family.keep, 4) if law.analytic else 1
-        if self._likelihood is not None:
-            self.keep = self._likelihood.keep
         if not law.analytic:
             self.resolution = 1e-6
         if member.alpha and not law.family.discrete:
@@ -175,8 +170,6 @@ class Divergence(Criterion):
 
     def candidates(self, rng: np.random.Generator) -> Sequence[FloatArray]:
         law = self.model.law
-        if self._likelihood is not None:
-            return self._likelihood.candidates(rng)
         if self.has_frequencies and law.family.name == "poisson" and law.canonical_link:
             return model_starts.around(self.model, None, lambda *_: self._poisson_dips())
         if len(self.low) > 1 or not (pools := self.starts.pools):
@@ -192,18 +185,12 @@ class Divergence(Criterion):
     def more_candidates(
         self, minima: Sequence[Minimum], rng: np.random.Generator
     ) -> Sequence[FloatArray]:
-        if self._likelihood is not None:
-            return self._likelihood.more_candidates(minima, rng)
         return self.starts.near(minima[0])
 
     def surrogate(self, rng: np.random.Generator) -> "Divergence | None":
         rows = self.starts.subsample
         is_long = 3 * rows.sampling.size < self.model.sampling.size
         return Divergence(rows, self.member, self.starts) if is_long else None
-
-    def known_minima(self) -> Sequence[Minimum]:
-        corners = () if self._likelihood is None else self._likelihood.known_minima()
-        return [replace(corner, value=self.value(corner.u)) for corner in corners]
 
     def canonical(self, u: FloatArray) -> FloatArray:
         return model_starts.relabelled(self.model, u)
@@ -216,12 +203,6 @@ class Divergence(Criterion):
 
     def degenerate(self, minimum: Minimum) -> bool:
         return self.degeneracy(minimum) is not None
-
-    @cached_property
-    def _likelihood(self) -> Likelihood | None:
-        """If that is what this member is; it knows best where its own optima lie."""
-        is_likelihood = self.member.is_average and not self.member.alpha
-        return Likelihood(self.model) if is_likelihood else None
 
     def _row_terms(self, piece: Piece, u: FloatArray, change: float) -> RowTerms:
         alpha, w = self.member.alpha, self.coordinates(piece, u)

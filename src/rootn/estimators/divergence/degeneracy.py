@@ -28,6 +28,7 @@ _SPIKED = (
     "it falls without bound as an end of the support, where the density has a spike, nears an "
     "observation. Hold the threshold or the shape with fixed="
 )
+_UNBOUNDED = "it is minus the log-likelihood, and rn.mle says why that has no maximum"
 RUNS_OFF = (
     "it keeps falling as the coefficients run to infinity, since the rows that it does not "
     "discount leave them open (separation). Try a smaller alpha=, or fewer terms"
@@ -40,6 +41,8 @@ def verdict(criterion: "Divergence", minimum: Minimum) -> str | None:
     parts = criterion.by_rows(u)
     if (reason := dead_end(criterion, u, parts)) is not None:
         return reason
+    if not (criterion.member.alpha or model.law.family.discrete):
+        return None if regularity.degeneracy(model, minimum) is None else _UNBOUNDED
     # A descent is stuck beside a spike long before the density there is high.
     is_stuck = minimum.hessian is None and not model.law.family.discrete
     if is_stuck and any(regularity.has_spike(model, u, e) for e in regularity.ends_met(model, u)):

@@ -254,7 +254,8 @@ class DivergenceFit(ModelFit):
         if len(known := 100 * self.efficiency[np.isfinite(self.efficiency)]):
             ends = dict.fromkeys(f"{end:.0f}" for end in (known.min(), known.max()))
             facts.append(("Efficiency", f"{'–'.join(ends)}% of maximum likelihood's, at the model"))
-        facts.append(("Standard errors", _ERRORS_SHOWN.get(self.cov_type, self.cov_type)))
+        if self._choices.is_normal:
+            facts.append(("Standard errors", _ERRORS_SHOWN.get(self.cov_type, self.cov_type)))
         notes = [tables.discounted_sentence(self.row_model, self._standing), _AIM]
         if self._tuned:
             notes.append("The intervals ignore that α was chosen from the data; check() does not.")

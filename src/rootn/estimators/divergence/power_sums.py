@@ -113,8 +113,8 @@ class PowerSums:
             return self._of_laws([own.get(j, at) for j, at in enumerate(w)], alpha, matrix)
 
         places = np.array([w[j] for j in varying])
-        if varying[-1] == len(law.free) or law.family.name == "bernoulli":
-            return of_laws(places)  # Trials are whole, and two terms need no series.
+        if varying[-1] == len(law.free):  # Trials are whole numbers.
+            return of_laws(places)
         tolerance = np.full(self._height(matrix), _OF_FORMULAS if law.analytic else _OF_DIFFERENCES)
         tolerance[0] = _OF_SUM
         table = None if law.family.discrete else if_linear(of_laws, places, tolerance)
@@ -145,6 +145,8 @@ class PowerSums:
                 left[rows] = ~(np.abs(mass.sum(axis=0) - 1) < count_rules.ACCURACY)
         for row in np.flatnonzero(left).tolist():
             table[:, row] = self._of_one_law(taken(w, row), alpha, matrix)[:, 0]
+            if np.isnan(table[0, row]):  # One such law decides the criterion.
+                return np.full_like(table, np.nan)
         return table
 
     def _of_one_law(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:

@@ -59,10 +59,7 @@ def solve(model: RowModel, member: Member, seed: int, start: object = None) -> E
     if u is not None or (member.alpha and (u := starts.exact_fit()) is not None):
         return _exact(criterion, u)
     model.require_spread()
-    found = search_with_start(criterion, generator(seed), start)
-    if found and not found[0].converged and (walked := simplex(criterion, found[0].u)):
-        # Newton's steps crawl along the cliff where an end of the support crosses an observation.
-        found = search_from(criterion, [walked.u], found[1:])
+    found = _search(criterion, seed, start)
     runs_off = found and criterion.degeneracy(found[0]) == RUNS_OFF
     if runs_off and (limit := _in_the_limit(criterion, found[0], seed)) is not None:
         return limit
@@ -72,7 +69,7 @@ def solve(model: RowModel, member: Member, seed: int, start: object = None) -> E
     if len(tied) > 1:
         minima[: len(tied)] = sorted(tied, key=lambda one: one.u.round(6).tolist())
     flags = {}
-    if found[-1].value < best.value:
+    if found[-1].value < best.value and criterion.degenerate(found[-1]):
         flags["unbounded"] = (
             "This is the best interior minimum. Elsewhere the divergence has none: "
             f"{criterion.degeneracy(found[-1])}."
@@ -85,7 +82,8 @@ def examined(criterion: Divergence, minima: Sequence[Minimum], flags: dict[str, 
     model, best = criterion.model, minima[0]
     no_minimum = f"The divergence of {model.label} has no minimum: it keeps falling"
     boundary, equation = regularity.boundary(model, best, no_minimum), Equation(criterion, best.u)
-    condition, rivals = conditions.smoothness(equation, best), conditions.rivals(equation, minima)
+    condition = conditions.smoothness(equation, best)
+    rivals = conditions.rivals(equation, minima, smooth=not condition.flags)
     flags = {**boundary.flags, **condition.flags, **conditions.robustness(equation), **flags}
     flags |= rivals_flag(model.chart, [best, *(replace(one, value=best.value) for one in rivals)])
     condition = replace(condition, flags=flags, reached=boundary.reached)
@@ -107,6 +105,18 @@ def require_estimate(criterion: Divergence, minima: Sequence[Minimum]) -> Minimu
         raise EstimationError(f"The divergence of {label} has no minimum: {reason}.")
     require_converged(criterion.chart, minima[0], "the divergence was still falling")
     return minima[0]
+
+
+def _search(criterion: Divergence, seed: int, start: object) -> list[Minimum]:
+    if criterion.member.is_average and not criterion.member.alpha:
+        # The likelihood differs by a constant, and knows best where its own optima lie.
+        found = search_with_start(Likelihood(criterion.model), generator(seed), start)
+        return [replace(one, value=criterion.value(one.u)) for one in found]
+    found = search_with_start(criterion, generator(seed), start)
+    if found and not found[0].converged and (walked := simplex(criterion, found[0].u)):
+        # Newton's steps crawl along the cliff where an end of the support crosses an observation.
+        return search_from(criterion, [walked.u], found[1:])
+    return found
 
 
 def _exact(criterion: Divergence, u: FloatArray) -> Estimate:

@@ -95,8 +95,9 @@ class Starts:
             return found
         w = [float(np.median(own)) for own in rows.predictors.values(best.u)]
         found += starts.around(rows, pilot, lambda x, _: runs.ends_on_data(law, w, x))
-        if len(inside := np.flatnonzero(rows.log_likelihoods(best.u) > -np.inf)) > len(best.u):
-            found += [u[None] for u in starts.corners(rows.take(inside))]
+        inside = np.flatnonzero(rows.log_likelihoods(best.u) > -np.inf)
+        if law.family.has_corners and len(inside) > len(best.u):
+            found += [u[None] for u in starts.corners(rows.take(inside), starts.corner_pools(rows))]
         return found
 
     @cached_property

@@ -88,6 +88,8 @@ class Parameter:
         return least, _FAR if self.upper in (0, math.inf) else _NEAR
 
 
+AT_BOUND = 12.0
+"""This far out on its link's scale, a parameter has reached its bound."""
 _FAR = 300.0
 _NEAR = 33.0
 

@@ -14,7 +14,7 @@ from numpy.typing import NDArray
 
 from rootn.data.arrays import as_floats, refuse, require_whole
 from rootn.data.tables import as_table, per_row
-from rootn.models.chart import Chart
+from rootn.models.chart import AT_BOUND, Chart
 from rootn.models.families.base import Theta
 from rootn.models.families.quadrature import Nodes
 from rootn.models.formula import Recipe
@@ -23,7 +23,7 @@ from rootn.models.observation import Observations, log_tail, taken
 from rootn.models.predictors import Linear, Predictors
 from rootn.models.sampling import Sampling
 from rootn.models.schedule import Schedule
-from rootn.models.support import nudged, require_support, support_ends
+from rootn.models.support import require_support, support_ends
 from rootn.models.terms import CHANGE, Terms, pieces
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import EstimationError, InputError
@@ -114,11 +114,13 @@ class RowModel:
         return self.law.analytic or self.law.family.proper(taken(self.theta(u), 0))
 
     def require_proper(self, u: FloatArray, need: str) -> None:
-        """Also a step away in each coordinate: a density may integrate to 1 only by chance."""
+        """Also some way off, since a search can run to the one place where the integral is 1."""
         if not self.law.analytic:
-            theta, family = taken(self.theta(u), 0), self.law.family
-            for moved in (theta, *(own for j in self.law.free for own in nudged(family, theta, j))):
-                family.require_proper(moved, need)
+            chart, linked = self.chart, self.chart.linked(u)
+            at_edge = chart.bounded & (np.abs(linked) > AT_BOUND)
+            inner = u - np.linalg.solve(chart.basis, np.where(at_edge, linked, 0))
+            for point in (u, *(inner + 0.37 * np.eye(len(u))).clip(chart.low, chart.high)):
+                self.law.family.require_proper(taken(self.theta(point), 0), need)
 
     def theta(self, u: FloatArray) -> Theta:
         """The rows' standardised parameters."""

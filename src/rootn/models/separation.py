@@ -5,6 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag, null_space
 
+from rootn.models.chart import AT_BOUND
 from rootn.models.row_model import RowModel
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 
@@ -12,8 +13,6 @@ from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 NO_INFORMATION = 1e-7
 # A share of a vector's length that is no more than rounding.
 _ROUNDING = 1e-8
-# This far out on its link's scale, a parameter other than the main one has reached its bound.
-_AT_BOUND = 12.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -110,7 +109,7 @@ def _gaining(model: RowModel, u: FloatArray, j: int) -> FloatArray:
     size = model.sampling.size
     if j != model.law.main_index:
         linked = np.broadcast_to(model.predictors.values(u)[j], size)
-        return np.asarray(np.sign(linked) * (np.abs(linked) > _AT_BOUND))
+        return np.asarray(np.sign(linked) * (np.abs(linked) > AT_BOUND))
     seen, (least, most) = model.observations, model.law.family.support(model.theta(u))
     upper = seen.x if seen.upper is None else seen.units.standardise(seen.upper)
     if not model.law.family.discrete:

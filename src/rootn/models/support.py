@@ -17,7 +17,7 @@ def moving_ends(family: BaseFamily, theta: Theta, free: Collection[int]) -> list
     ends = family.support(theta)
     movers: list[list[int]] = [[], []]
     for j in free:
-        for moved in nudged(family, theta, j):
+        for moved in _nudged(family, theta, j):
             for side, end in enumerate(family.support(moved)):
                 if end != ends[side] and not math.isnan(end) and j not in movers[side]:
                     movers[side].append(j)
@@ -40,11 +40,11 @@ def _fixed_ends(
     return (
         -math.inf if movers[0] or math.isnan(lower) else lower,
         math.inf if movers[1] or math.isnan(upper) else upper,
-        [moved for j in free for moved in nudged(family, theta, j)],
+        [moved for j in free for moved in _nudged(family, theta, j)],
     )
 
 
-def nudged(family: BaseFamily, theta: Theta, j: int) -> list[Theta]:
+def _nudged(family: BaseFamily, theta: Theta, j: int) -> list[Theta]:
     parameter = family.parameters[j]
     z = parameter.link(theta[j])
     return [(*theta[:j], parameter.unlink(z + step), *theta[j + 1 :]) for step in (-0.37, 0.37)]

@@ -90,7 +90,7 @@ class Covariances(Adjustment):
 
 
 class Tangent(Adjustment):
-    """For a support that moves, where expectations under θ̂ would leave that of θ̃.
+    """For where expectations under θ̂ would leave the support of θ̃, or be infinite.
 
     With V how each value moves with θ̂ at a fixed probability, φ(θ) = ΣV ∂l/∂y is the canonical
     parameter of a tangent model, S = ∂φ/∂θ and q = φ(θ̂) − φ(θ̃) (Fraser, Reid and Wu, "A simple

@@ -26,6 +26,8 @@ _NEAR = 0.05
 _SETTLED = 1e-4
 # A limit that this many tripled steps have not passed may not exist; a profile's walk decides.
 _EXPANSIONS = 3
+# This far from the estimate on a link's scale, the correction has settled and then loses its digits.
+_FAR = 8.0
 # On a link's scale, places ever nearer to a limiting family, where its scores still have digits.
 _NEAR_LIMIT = (7.0, 9.0, 12.0, 15.0)
 
@@ -153,7 +155,7 @@ class RStar(OneByOne):
         if self._at_limit:  # The score is not zero there, and the curvature may have any sign.
             return Covariances(model, self._beside_limit(), None, finite)
         assert best.hessian is not None
-        if self._support_moves:
+        if self._support_moves or (model.law.family.heavy_tailed and model.observations.plain):
             return Tangent(model, best.u, best.hessian, finite)
         if model.law.canonical_link and model.observations.plain:
             return Canonical(best.u, best.hessian, finite)
@@ -184,15 +186,19 @@ class _Root:
     ) -> None:
         self._adjustment, self._profile, self._target = adjustment, profile, target
         self._best, self._centre = solution.best.value, float(target(solution.u)[0])
-        self._last = 0.0
-        """The latest correction that existed."""
+        self._origin, self._inner = solution.u, solution.chart.bounded * solution.free.all()
+        self._is_far, self._last = False, 0.0
+        """Whether the latest point was near an end of a range, and the latest correction."""
 
     def __call__(self, value: float) -> tuple[float, float]:
         found = self._profile.minimum_at(value)
         rise = math.inf if found is None else max(2 * (found.value - self._best), 0.0)
         root = math.copysign(math.sqrt(rise), self._centre - value)
-        if found is None or found.edge.any() or abs(root) < _NEAR:
+        if found is None or abs(root) < _NEAR:
             return root, 0.0
+        self._is_far = bool((np.abs(found.u - self._origin) * self._inner > _FAR).any())
+        if found.edge.any() or self._is_far:
+            return root, 0.0 if found.edge.any() else self._last
         hessian, slopes = found.hessian, self._target.jacobian(found.u)[0]
         if len(slopes) == 1:  # No coordinate is left free, and J̃ drops out.
             hessian = np.zeros((1, 1))
@@ -221,7 +227,7 @@ class _Root:
             if sign * (limit - here) <= 0:
                 break
             excess = -sign * sum(self(here)) - z
-            if not math.isfinite(excess):
+            if not math.isfinite(excess) or self._is_far:
                 break
             slope = (excess - its_excess) / (here - before)
             ahead = here - excess / slope if sign * slope > 0 else math.inf * sign
@@ -243,7 +249,7 @@ class _Root:
 
     def _walked_end(self, sign: int, z: float) -> float:
         """The profile's own end, at a cut-off that allows for the latest correction."""
-        for _ in range(6):
+        for _ in range(4):
             correction = self._last
             pieces = self._profile.ends(max(z + sign * correction, _NEAR) ** 2)
             end = pieces[-1][1] if sign > 0 else pieces[0][0]

@@ -89,6 +89,8 @@ class BaseFamily(ABC):
     has_corners = False
     single_peak = False
     """Whether a regression's likelihood has one maximum, so that one start is enough."""
+    heavy_tailed = False
+    """Whether one member's scores can lack moments under another."""
     canonical = False
     """Whether the log density is x times its one linked parameter, plus terms in either alone."""
     mean_parameter: str | None = None

@@ -164,7 +164,7 @@ class StudentT(BaseFamily):
     # As df and the scale shrink together, the likelihood grows without bound at any observation.
     parameters = (Parameter("df", lower=0, region=(0.05, 1e10)), LOC, SCALE)
     analytic = (0, 1, 2)
-    symmetric = True
+    symmetric = heavy_tailed = True
     keep = 2
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:

@@ -1,4 +1,4 @@
-"""The user's functions of the parameters, and their sets. Callers silence NumPy's warnings."""
+"""The user's functions of the parameters, and their intervals."""
 
 import math
 from collections.abc import Callable, Mapping, Sequence
@@ -10,10 +10,13 @@ import numpy as np
 
 from rootn.data.options import check_number
 from rootn.inference.methods.base import IntervalMethod
+from rootn.inference.methods.wald import Wald
 from rootn.inference.ranges import as_curve, image
+from rootn.inference.results import Derived
 from rootn.inference.solution import Solution
 from rootn.optimize.profile import Interval, surroundings, union
 from rootn.optimize.targets import Function
+from rootn.runtime.arrays import FloatArray, read_only
 from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.limits import PARAMETERS
 
@@ -24,7 +27,7 @@ _STEEP = 30
 
 
 @dataclass(frozen=True)
-class Components:
+class _Components:
     """The numbers that the user's function returns, each as a function of its own."""
 
     terms: Sequence[str]
@@ -70,7 +73,34 @@ def _component(function: Callable[[Named], Any], key: object, params: Named) -> 
     return function(params)[key]
 
 
-def function_set(
+def derived(
+    wald: Wald,
+    function: object,
+    method: IntervalMethod,
+    level: float,
+    steps: FloatArray,
+    span: Callable[[str, Sequence[Interval]], Interval],
+) -> Derived:
+    """``wald`` has the errors that the fit reports, and ``steps`` are small on the scale of u.
+
+    ``span`` turns a named set into one interval.
+    """
+    solution, rows = wald.solution, []
+    parts = _Components.of(function, solution.chart.named(solution.u))
+    for term, own, value in zip(parts.terms, parts.functions, parts.values, strict=True):
+        target = Function(solution.chart, own, steps)
+        name = "function" if parts.is_single else f"function's value {term}"
+        with np.errstate(all="ignore"):
+            low, high = span(f"the {name}", _set(solution, target, method, level, name))
+            estimate = _estimate(solution, target, value)
+            if solution.on_edge.any():
+                low, high = min(low, estimate), max(high, estimate)
+            rows.append((estimate, float(wald.errors(target)[0]), low, high))
+    estimate, se, low, high = rows[0] if parts.is_single else read_only(np.array(rows).T)
+    return Derived(estimate, se, low, high, level, method.name, tuple(parts.terms))
+
+
+def _set(
     solution: Solution, target: Function, method: IntervalMethod, level: float, name: str
 ) -> list[Interval]:
     """The disjoint pieces of a function's confidence set. A refusal calls it ``name``."""
@@ -91,7 +121,7 @@ def function_set(
     return [(float(np.exp(low)), float(np.exp(high))) for low, high in pieces]
 
 
-def function_estimate(solution: Solution, target: Function, near: float) -> float:
+def _estimate(solution: Solution, target: Function, near: float) -> float:
     """``near`` is its value where the search stopped, which is a rounding short of a boundary."""
     if not solution.on_edge.any():
         return near

@@ -11,11 +11,12 @@ import numpy as np
 from rootn.data.options import check_flag, check_level, check_number
 from rootn.inference import hypotheses, tables
 from rootn.inference.covariance import Errors
-from rootn.inference.derived import Components, function_estimate, function_set
+from rootn.inference.derived import derived
 from rootn.inference.display import Description
 from rootn.inference.effects import Effects
 from rootn.inference.fit import Fit, Names
 from rootn.inference.methods.base import IntervalMethod, Sets
+from rootn.inference.methods.wald import Wald
 from rootn.inference.new_observations import observation_limits
 from rootn.inference.requests import Request
 from rootn.inference.results import Derived, Optimum, TestResult
@@ -24,7 +25,7 @@ from rootn.inference.terms import squeezed, term_parameters
 from rootn.models.row_model import RowModel
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.profile import Interval
-from rootn.optimize.targets import Function, Parameters, Target
+from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray, read_only
 from rootn.runtime.errors import InputError, warn
 
@@ -99,10 +100,8 @@ class ParametricFit(Fit):
     ) -> list[Interval]:
         """The confidence set of one parameter, as a list of disjoint intervals."""
         target = Parameters(self.solution.chart, [self.solution.chart.index(name)])
-        pieces = self._sets(target, check_level(level), self.method_for(method, **options)).pieces(
-            0
-        )
-        return [(target.reported(low), target.reported(high)) for low, high in pieces]
+        sets = self._sets(target, check_level(level), self.method_for(method, **options))
+        return [(target.reported(low), target.reported(high)) for low, high in sets.pieces(0)]
 
     def test(
         self, values: str | Mapping[str, float], *, method: str | None = None, **options: Any
@@ -134,27 +133,8 @@ class ParametricFit(Fit):
 
         It may return a number, a vector or a dict of numbers. Each gets an interval of its own.
         """
-        solution, level, chosen = (
-            self.solution,
-            check_level(level),
-            self.method_for(method, **options),
-        )
-        components, rows = Components.of(function, solution.chart.named(solution.u)), []
-        for term, own, value in zip(
-            components.terms, components.functions, components.values, strict=True
-        ):
-            target = Function(solution.chart, own, self._steps)
-            name = "function" if components.is_single else f"function's value {term}"
-            with np.errstate(all="ignore"):
-                low, high = self._span(
-                    f"the {name}", function_set(solution, target, chosen, level, name)
-                )
-                estimate = function_estimate(solution, target, value)
-                if solution.on_edge.any():
-                    low, high = min(low, estimate), max(high, estimate)
-                rows.append((estimate, float(self._target_errors(target)[0]), low, high))
-        estimate, se, low, high = rows[0] if components.is_single else read_only(np.array(rows).T)
-        return Derived(estimate, se, low, high, level, chosen.name, tuple(components.terms))
+        level, chosen = check_level(level), self.method_for(method, **options)
+        return derived(self._delta_method, function, chosen, level, self._steps, self._span)
 
     def predict(
         self,
@@ -235,11 +215,7 @@ class ParametricFit(Fit):
         )
         with np.errstate(all="ignore"):
             found = Effects(self._model_for(request), self.solution, request, self._steps).of(name)
-            rows = [
-                tables.target_row(term, target, self._target_errors(target)[0], chosen, level)
-                for term, target in found
-            ]
-        return tables.frame(rows)
+            return tables.of_targets(found, self._delta_method, chosen, level)
 
     def method_for(self, method: str | None = None, **options: Any) -> IntervalMethod:
         """The object behind a value of ``method=``, for the layers that draw and check a fit."""
@@ -289,10 +265,9 @@ class ParametricFit(Fit):
         with np.errstate(all="ignore"):
             return method.sets(target, level)
 
-    def _target_errors(self, target: Target) -> FloatArray:
-        """The delta method's, on the target's own scale."""
-        errors = self._errors.of(target.jacobian(self.solution.u))
-        return np.where(self.solution.moved_by_edge(target, errors), np.nan, errors)
+    @property
+    def _delta_method(self) -> Wald:
+        return Wald(self.solution, self._errors)
 
     def _span(self, name: str, pieces: Sequence[Interval]) -> Interval:
         if len(pieces) > 1:

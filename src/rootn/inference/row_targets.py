@@ -32,6 +32,23 @@ def coordinate_slopes(predictors: Predictors, j: int, width: int) -> FloatArray:
     return slopes
 
 
+class _Memo:
+    """A derivative at the first point asked for, which is the estimate, and at the latest.
+
+    Methods come back to those two again and again.
+    """
+
+    def __init__(self) -> None:
+        self.known: dict[bytes, FloatArray] = {}
+
+    def at(self, u: FloatArray, compute: Callable[[FloatArray], FloatArray]) -> FloatArray:
+        if (point := u.tobytes()) not in self.known:
+            if len(self.known) > 1:
+                self.known.popitem()
+            self.known[point] = compute(u)
+        return self.known[point]
+
+
 class RowFunctions(Target):
     """A function for each row: its quantity, on the linked scale unless that is turned off."""
 
@@ -45,8 +62,13 @@ class RowFunctions(Target):
         self._linked, self._steps = linked, coordinate_steps(predictors, steps)
         sole = quantity.coordinate
         self._active = list(range(len(self._steps))) if sole is None else [sole]
-        self._latest: tuple[bytes, FloatArray] = b"", np.empty((0, 0))
-        """The last Jacobian, with its point: methods ask for the estimate's again and again."""
+        self._jacobians, self._curvatures = _Memo(), _Memo()
+        axes, self._pairs = np.diag(self._steps), list(combinations(self._active, 2))
+        self._for_slopes = (_MULTIPLES[:, None] * axes[self._active, None]).reshape(-1, len(axes))
+        moves = _LONGER * np.array(
+            [*axes[self._active], *(axes[j] + axes[k] for j, k in self._pairs)]
+        )
+        self._for_curvature = np.vstack([np.zeros(len(axes)), moves, -moves])
 
     def __call__(self, u: FloatArray) -> FloatArray:
         return self._function(self.quantity)(self.predictors.values(u))
@@ -60,19 +82,20 @@ class RowFunctions(Target):
         return self._function(self.quantity)(w)
 
     def jacobian(self, u: FloatArray) -> FloatArray:
-        point, slopes = self._latest
-        if point != u.tobytes():
-            slopes = self.predictors.expanded(self.gradients(u)).T[:, : len(u)]
-            self._latest = u.tobytes(), slopes
-        return slopes
+        slopes = self._jacobians.at(u, lambda u: self.predictors.expanded(self.gradients(u)).T)
+        return slopes[:, : len(u)]
 
     def curvature(self, u: FloatArray) -> FloatArray:
-        return self.predictors.hessian(self.hessians(u), None)[: len(u), : len(u)]
+        hessian = self._curvatures.at(u, lambda u: self.predictors.hessian(self.hessians(u), None))
+        return hessian[: len(u), : len(u)]
 
     def take(self, which: IntArray | Sequence[int]) -> Self:
-        part, rows, (point, slopes) = copy(self), np.asarray(which), self._latest
+        if self.size == len(which) == 1:
+            return self
+        part, rows = copy(self), np.asarray(which)
         part.predictors, part.quantity = self.predictors.take(rows), self.quantity.take(rows)
-        part.size, part._latest = len(rows), (point, slopes[rows] if point else slopes)
+        part.size, part._jacobians, part._curvatures = len(rows), _Memo(), _Memo()
+        part._jacobians.known = {u: slopes[rows] for u, slopes in self._jacobians.known.items()}
         return part
 
     def reported(self, value: float) -> float:
@@ -83,23 +106,22 @@ class RowFunctions(Target):
 
     def gradients(self, u: FloatArray) -> FloatArray:
         """In each row's own coordinates, (m, k)."""
-        active, count = self._active, len(self._steps)
-        moves = _MULTIPLES[:, None] * np.diag(self._steps)[active, None]
-        values = self.moved(u, moves.reshape(-1, count)).reshape(len(active), len(_WEIGHTS), -1)
-        gradients = np.zeros((count, self.size))
-        gradients[active] = _WEIGHTS @ (values - values[:, :1]) / self._steps[active, None]
-        return gradients
+        active, gradients = self._active, np.zeros((len(self._steps), self.size))
+        values = self.moved(u, self._for_slopes).reshape(len(active), len(_WEIGHTS), -1)
+        gradients[active] = _WEIGHTS @ (values - values[:, :1])
+        return np.asarray(gradients / self._steps[:, None])
 
     def hessians(self, u: FloatArray) -> FloatArray:
         """In each row's own coordinates, (m, m, k)."""
-        steps, count = _LONGER * self._steps, len(self._steps)
-        pairs, axes = list(combinations(self._active, 2)), np.diag(steps)
-        moves = np.array([*axes[self._active], *(axes[j] + axes[k] for j, k in pairs)])
-        values = self.moved(u, np.vstack([np.zeros(count), moves, -moves]))
-        differences = (values[1:] - values[0]).reshape(2, len(moves), -1).sum(axis=0)
-        hessians = np.zeros((count, count, self.size))
-        hessians[self._active, self._active] = differences[: len(self._active)]
-        for (j, k), both in zip(pairs, differences[len(self._active) :], strict=True):
+        active, steps, values = (
+            self._active,
+            _LONGER * self._steps,
+            self.moved(u, self._for_curvature),
+        )
+        differences = (values[1:] - values[0]).reshape(2, -1, self.size).sum(axis=0)
+        hessians = np.zeros((len(steps), len(steps), self.size))
+        hessians[active, active] = differences[: len(active)]
+        for (j, k), both in zip(self._pairs, differences[len(active) :], strict=True):
             hessians[j, k] = hessians[k, j] = (both - hessians[j, j] - hessians[k, k]) / 2
         hessians /= np.outer(steps, steps)[..., None]
         return np.where(np.isfinite(hessians), hessians, 0)
@@ -110,9 +132,9 @@ class RowFunctions(Target):
         values, quantity = np.empty((count, self.size)), self.quantity.around(w)
         for piece in pieces(self.size, count):
             span = range(self.size)[piece]
-            rows = np.tile(np.arange(span.start, span.stop), count)
-            points: list[Any] = [own[rows] if np.ndim(own) else own for own in w]
-            for j in np.flatnonzero(moves.any(axis=0)).tolist():
+            rows = span.start + np.arange(count * len(span)) % len(span)
+            points: list[Any] = [own[rows] if isinstance(own, np.ndarray) else own for own in w]
+            for j in self._active:
                 points[j] = points[j] + moves[:, j].repeat(len(span))
             values[:, piece] = self._function(quantity.take(rows))(points).reshape(count, -1)
         return values
@@ -128,18 +150,21 @@ class WeightedSum(Target):
 
     def __init__(self, rows: RowFunctions, weights: FloatArray) -> None:
         self._rows, self._weights = rows, weights
-        self._latest: tuple[bytes, FloatArray] = b"", np.empty((0, 0))
+        self._jacobians, self._curvatures = _Memo(), _Memo()
 
     def __call__(self, u: FloatArray) -> FloatArray:
         return np.array([self._weights @ self._rows(u)])
 
     def jacobian(self, u: FloatArray) -> FloatArray:
-        point, slopes = self._latest
-        if point != u.tobytes():
-            gradient = self._rows.predictors.gradient(self._rows.gradients(u), self._weights)
-            self._latest = u.tobytes(), (slopes := gradient[None, : len(u)])
-        return slopes
+        rows, weights = self._rows, self._weights
+        slopes = self._jacobians.at(
+            u, lambda u: rows.predictors.gradient(rows.gradients(u), weights)
+        )
+        return slopes[None, : len(u)]
 
     def curvature(self, u: FloatArray) -> FloatArray:
-        hessian = self._rows.predictors.hessian(self._rows.hessians(u), self._weights)
+        rows, weights = self._rows, self._weights
+        hessian = self._curvatures.at(
+            u, lambda u: rows.predictors.hessian(rows.hessians(u), weights)
+        )
         return hessian[: len(u), : len(u)]

@@ -1,11 +1,12 @@
 """The columns of `tidy` that come after the interval. Callers silence NumPy's warnings."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
 from rootn.inference.methods.base import IntervalMethod
+from rootn.inference.methods.wald import Wald
 from rootn.models.row_model import RowModel
 from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -50,16 +51,21 @@ def ratio_note(model: RowModel | None) -> str:
     return f"The coefficients are exponentiated, and a p-value tests the value 1.{meaning}"
 
 
-def target_row(
-    term: str, target: Target, error: float, method: IntervalMethod, level: float
-) -> dict[str, Any]:
-    """For a single function that the user sees shifted at most, with the p-value of zero."""
-    (low, high), u = target.report(method.sets(target, level).limits)[0], method.solution.u
-    return {
-        "term": term,
-        "estimate": target.reported(float(target(u)[0])),
-        "std_error": error,
-        "conf_low": low,
-        "conf_high": high,
-        "p_value": method.pvalues(target, np.array([-target.reported(0.0)]))[0],
-    }
+def of_targets(
+    named: Iterable[tuple[str, Target]], wald: Wald, method: IntervalMethod, level: float
+) -> "pd.DataFrame":
+    """A row for each single function, which the user sees shifted at most, with zero's p-value."""
+    rows = []
+    for term, target in named:
+        low, high = target.report(method.sets(target, level).limits)[0]
+        rows.append(
+            {
+                "term": term,
+                "estimate": target.reported(float(target(method.solution.u)[0])),
+                "std_error": wald.errors(target)[0],
+                "conf_low": low,
+                "conf_high": high,
+                "p_value": method.pvalues(target, np.array([-target.reported(0.0)]))[0],
+            }
+        )
+    return frame(rows)

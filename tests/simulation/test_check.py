@@ -63,7 +63,8 @@ def test_workers_agree_on_a_check(name):
 
 @pytest.fixture(scope="module")
 def rare():
-    return rn.mle("poisson", RARE).check(method="wald", reps=200, rng=1)
+    fit = rn.mle("poisson", RARE, cov_type="model")
+    return fit.check(method="wald", reps=200, rng=1, alternatives=False)
 
 
 def test_a_wald_interval_for_a_rare_event_fails(rare):
@@ -77,11 +78,13 @@ def test_a_wald_interval_for_a_rare_event_fails(rare):
     assert "undercover" in rare.verdict
 
 
-def test_no_remedy_is_named_where_none_works(rare):
-    # With no event in the sample, the profile's upper limit for the total is 1.92, short of 2.
-    assert rare.better_method is None
-    assert "No other method" in rare.verdict
-    assert "bootstrap method mended only 0 of 20" in rare.verdict
+def test_no_remedy_is_named_where_none_works():
+    # No method allows for a bias of several errors.
+    fit = rn.mle("expon", np.arange(1.0, 41), cov_type="model")
+    study = fit.check(contamination=0.5, outliers=100, reps=100, rng=1)
+    assert study.better_method is None
+    assert "No other method" in study.verdict
+    assert "bootstrap method mended only 0 of 20" in study.verdict
 
 
 def test_flagged_replications_are_counted_and_replay_with_their_warning(rare):
@@ -110,15 +113,13 @@ def test_a_study_sees_the_flags_behind_plain_numbers():
 def test_a_better_method_is_named():
     # One event is expected: Wald's interval fails on the 37% of samples that have none.
     study = rn.mle("poisson", [1] + [0] * 19).check(method="wald", reps=100, rng=1)
-    assert study.better_method == "profile"
-    assert 'method="profile" does better' in study.verdict
-    assert list(study.alternatives) == ["profile"]
-    assert study.to_dict()["alternatives"]["profile"]["passed"]
-    assert [text.get_text() for text in study.plot().get_legend().get_texts()] == [
-        "wald",
-        "profile",
-    ]
-    estimates = study.alternatives["profile"].replications()["estimate"]
+    # The default is tried as each refit's own, since a sample without events has another.
+    assert study.better_method == "outer"
+    assert 'method="outer" does better' in study.verdict
+    assert study.to_dict()["alternatives"]["outer"]["passed"]
+    legend = [text.get_text() for text in study.plot().get_legend().get_texts()]
+    assert legend == ["wald", *study.alternatives]
+    estimates = study.alternatives["outer"].replications()["estimate"]
     assert estimates.equals(study.replications()["estimate"])
 
 

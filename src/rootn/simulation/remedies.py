@@ -35,7 +35,9 @@ class Remedies:
         try:
             for method in sorted(methods, key=lambda name: name == "bootstrap"):
                 if method != "bootstrap":
-                    design = replace(self._design, arms=(world.arm(method),))
+                    # A refit, as one on a boundary, may have another default than the fit's.
+                    asked = None if method == world.fit.interval_method else method
+                    design = replace(self._design, arms=(world.arm(asked),))
                 elif (screened := self._promising_bootstrap(world, n_jobs)) is not None:
                     design = screened
                 else:

@@ -29,7 +29,8 @@ _VALUE = rf"{_STRING}|\{{[^{{}}]*\}}|\[[^][]*\]|True|False|-?\d+(?:\.\d+)?(?:e-?
 # Quoted text that follows no keyword is the user's own, and is matched only to be skipped.
 _OPTION = re.compile(rf"(?<![\w-])(?:({_KEYWORDS}|{_OF_PLOTS})=({_VALUE})?|{_STRING})")
 _RENAMED = {"kind": "--plot-kind", "x": "--plot-x", "at": "--plot-at", "names": "--terms"}
-_CALLS = {
+_PHRASES = {
+    "leave cov_type out": "leave --cov-type out",
     "test_order()": "--test",
     "test()": "--test",
     "derive()": "--derive",
@@ -50,8 +51,8 @@ def tell(kind: str, message: str) -> None:
 
 def with_flags(message: str) -> str:
     """``missing="drop"`` becomes ``--missing drop``, and so on for each option."""
-    for call, flag in _CALLS.items():
-        message = message.replace(call, flag)
+    for phrase, with_flag in _PHRASES.items():
+        message = message.replace(phrase, with_flag)
     return _OPTION.sub(lambda match: _flag(*match.groups()) if match[1] else match[0], message)
 
 

@@ -200,8 +200,8 @@ def empirical_likelihood(
         chosen = _families(equations)
     job = Job(file, results, simulation, reading, {})
     job = picture.added_to(job, model, questions, _NONE_OF_DISTRIBUTION)
-    if picture.plot_x is None and picture.plot_kind in (None, "profile", "region"):
-        job = replace(job, drawing=_of_ratio(job))
+    if results.plot and picture.plot_x is None and picture.plot_kind in (None, "profile", "region"):
+        job = replace(job, drawing=_of_ratio(job, model.formula is not None and not instruments))
     _run(
         job,
         rn.empirical_likelihood,
@@ -260,11 +260,15 @@ def _run(
     )
 
 
-def _of_ratio(job: Job) -> dict[str, object]:
+def _of_ratio(job: Job, has_curve: bool) -> dict[str, object]:
     """For a plot that may be of the likelihood ratio, on which only some methods have a cut-off."""
     drawing = {name: value for name, value in job.drawing.items() if name not in job.interval}
     has_cutoff = job.results.method in ("adjusted", "profile", "bartlett", "bootstrap")
-    return drawing | ({"method": job.results.method} if has_cutoff else {})
+    if has_cutoff:
+        return drawing | {"method": job.results.method}
+    if job.results.method is not None and has_curve and "kind" not in drawing:
+        return {**job.drawing, "kind": "fit"}
+    return drawing
 
 
 def _families(text: str) -> dict[str, str]:

@@ -20,6 +20,7 @@ def test_the_table_and_the_sentence_are_the_commands(rootn, section):
     shutil.copytree(ROOT / "examples", "examples")
     command = block(section, "sh").replace("\\\n", " ").removeprefix("rootn ")
     printed = rootn(command.partition("--plot ")[0]).out.splitlines()
+    printed = [row for row in printed if "conf_high" not in row]
     quoted = []
     for row in block(section, "text").splitlines()[1:]:
         *term, estimate, low, high = row.split()

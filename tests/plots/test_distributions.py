@@ -31,7 +31,12 @@ def test_each_arm_has_its_own_curves(example):
     data = example("gehan")
     fit = rn.mle(rn.regression("weeks ~ arm", "weibull_min"), data, event="relapsed")
     axes = fit.plot(kind="survival", method="wald", level=0.9)
-    assert key(axes) == ["arm = control", "arm = mercaptopurine", "Kaplan–Meier estimate", "90% intervals"]
+    assert key(axes) == [
+        "arm = control",
+        "arm = mercaptopurine",
+        "Kaplan–Meier estimate",
+        "90% intervals",
+    ]
     assert axes.get_xlabel() == "weeks"
     curves = [own.get_data() for own in axes.lines if len(own.get_xdata()) > 100]
     for place, (arm, rows) in enumerate(data.groupby("arm")):

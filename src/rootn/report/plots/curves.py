@@ -60,9 +60,10 @@ def draw_curve(
         axes.plot(places, curve, color=BLUE, label=name)
         shade(axes, places, limits, intervals.name)
     else:
-        axes.plot(places, curve, "o", color=BLUE, label=name, zorder=4)
+        axes.plot(places, curve, "o", color=BLUE, markersize=4.5, label=name)
         bars = within_reach(axes, limits)
-        axes.vlines(places, *bars, color=BLUE, linewidth=2, label=intervals.name, zorder=4)
+        axes.vlines(places, *bars, color=BLUE, linewidth=1.5, label=intervals.name)
+        axes.plot(np.tile(places, 2), bars.ravel(), "_", color=BLUE, markersize=10)
     axes.set_ylabel(up)
     add_key(axes)
 

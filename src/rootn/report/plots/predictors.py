@@ -71,12 +71,12 @@ class Predictor:
         return self.values.iloc[order[np.searchsorted(below, below[-1] / 2)]]
 
     def spread(self) -> FloatArray:
-        """`places`, with the rows of a level side by side."""
+        """`places`, with the rows of a level side by side, and clear of its estimate."""
         if self.levels is None:
             return self.places
         # The golden ratio scatters them evenly without drawing random numbers.
         shifts = (np.arange(len(self.places)) * (5**0.5 - 1) / 2) % 1 - 0.5
-        return np.asarray(self.places + 0.4 * shifts)
+        return np.asarray(self.places - 0.2 + 0.25 * shifts)
 
     def spelled(self, value: Any) -> str:
         """A value as plain text, with the digits that tell it from the column's others."""

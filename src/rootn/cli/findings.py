@@ -45,10 +45,6 @@ class Findings:
     def details(self) -> dict[str, Any]:
         return dict(self.fit.to_dict(**self.shown))
 
-    @property
-    def tables(self) -> dict[str, "pd.DataFrame"]:
-        return {"estimates": self.estimates, **self.answers.tables}
-
     def content(self) -> dict[str, Any]:
         """As strict JSON."""
         content = self.details | {key: records(own) for key, own in self.answers.tables.items()}

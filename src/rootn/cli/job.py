@@ -24,7 +24,6 @@ if TYPE_CHECKING:
 __all__ = ["Job", "Tests"]
 
 _OF_CHECK = ("contamination", "outliers", "resample", "alternatives", "checkpoint")
-_LANGUAGES = {".md": "markdown", ".tex": "latex"}
 _MOST_PANELS = 24
 
 
@@ -194,10 +193,12 @@ def _as_json(report: "Report") -> str:
 
 
 def _write(report: "Report", path: Path) -> None:
+    from rootn.cli.reports import LANGUAGES
+
     if (suffix := path.suffix.lower()) == ".json":
         path.write_text(_as_json(report) + "\n", encoding="utf-8")
-    elif suffix in _LANGUAGES:
-        path.write_text(report.document(_LANGUAGES[suffix]), encoding="utf-8")
+    elif suffix in LANGUAGES:
+        path.write_text(report.document(LANGUAGES[suffix]), encoding="utf-8")
     else:
         outputs.write_table(report.table(), path)
 

@@ -3,8 +3,8 @@
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from functools import cached_property
-from typing import Any
+from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -27,6 +27,20 @@ _TITLES = {
 }
 # A longer table is printed with its middle left out.
 _MOST_ROWS, _ROWS_AT_EACH_END = 200, 10
+
+
+class Language(NamedTuple):
+    """How a document writes a table with its notes, plain text, and a comparison."""
+
+    table: Callable[[Description], str]
+    text: Callable[[str], str]
+    comparison: Callable[[Comparison], str]
+
+
+LANGUAGES = {
+    ".md": Language(markup.render_markdown, markup.markdown_text, Comparison.to_markdown),
+    ".tex": Language(markup.render_latex, markup.latex_text, Comparison.to_latex),
+}
 
 
 class Report(ABC):
@@ -57,23 +71,19 @@ class Report(ABC):
 
     def table(self) -> pd.DataFrame:
         """The predictions for a file of new rows; or else all estimates, one below the other."""
-        if self._predicts_file:
-            return self._joined(lambda own: own.answers.tables.get("predictions"))
-        return self._joined(
-            lambda own: pd.concat(own.tables.values(), ignore_index=True), full=True
-        )
+        chosen = partial(_answer, "predictions") if self._predicts_file else _all_estimates
+        return self._joined(chosen, full=True)
 
-    def document(self, language: str) -> str:
-        """Every table with its notes, in "markdown" or "latex"."""
-        write, escape = getattr(markup, f"render_{language}"), getattr(markup, f"{language}_text")
-        parts = [self._estimates_in(language), *map(write, self._answers())]
-        return "\n".join([*parts, *(f"{escape(test)}.\n" for test in self._tests())])
+    def document(self, language: Language) -> str:
+        """Every table with its notes, and then the tests."""
+        parts = [self._estimates_in(language), *map(language.table, self._answers())]
+        return "\n".join([*parts, *(f"{language.text(test)}.\n" for test in self._tests())])
 
     @abstractmethod
     def _summary(self) -> str: ...
 
     @abstractmethod
-    def _estimates_in(self, language: str) -> str: ...
+    def _estimates_in(self, language: Language) -> str: ...
 
     @abstractmethod
     def _joined(
@@ -84,7 +94,7 @@ class Report(ABC):
     def _answers(self) -> list[Description]:
         keys = {key for _, own in self._fitted for key in own.answers.tables}
         return [
-            Description(title, table=self._joined(lambda own, key=key: own.answers.tables.get(key)))  # type: ignore[misc]
+            Description(title, table=self._joined(partial(_answer, key)))
             for key, title in _TITLES.items()
             if key in keys
         ]
@@ -105,12 +115,12 @@ class _Single(Report):
     def _summary(self) -> str:
         return self._findings.summary
 
-    def _estimates_in(self, language: str) -> str:
+    def _estimates_in(self, language: Language) -> str:
         own = self._findings
         facts = [("Fit", getattr(own.fit, "title", own.details["model"])), *_shared_facts([own])]
         facts.append(("Observations", own.details["nobs"]))
         flags = {k: messages.with_flags(v) for k, v in own.details.get("flag_notes", {}).items()}
-        return _written(Description("", facts, own.estimates, flags=flags), language)
+        return language.table(Description("", facts, own.estimates, flags=flags))
 
     def _joined(
         self, table: Callable[[Findings], pd.DataFrame | None], *, full: bool = False
@@ -141,10 +151,10 @@ class _ByGroup(Report):
     def _summary(self) -> str:
         return render(_abridged(self._description))
 
-    def _estimates_in(self, language: str) -> str:
+    def _estimates_in(self, language: Language) -> str:
         described = self._description
-        return _written(
-            replace(described, facts=[("Fit", described.title), *described.facts]), language
+        return language.table(
+            replace(described, facts=[("Fit", described.title), *described.facts])
         )
 
     @cached_property
@@ -183,7 +193,7 @@ class _ByGroup(Report):
             return pd.DataFrame()
         joined = pd.concat(parts.values(), ignore_index=True)
         joined = joined[list(dict.fromkeys([*max(parts.values(), key=_width), *joined]))]
-        if full:
+        if "nobs" in joined and full:  # Whole numbers, although a failed fit leaves a gap.
             joined["nobs"] = joined["nobs"].astype("Int64")
         keys = pd.DataFrame([_keys(case) for case in parts])
         return beside(keys.loc[keys.index.repeat(list(map(len, parts.values())))], joined)
@@ -199,10 +209,9 @@ class _ByFamily(_ByGroup):
     def _summary(self) -> str:
         return "\n\n".join([self._comparison.summary(), *map(plain, self._failures())])
 
-    def _estimates_in(self, language: str) -> str:
-        escape = getattr(markup, f"{language}_text")
-        failures = (f"{escape(sentence)}\n" for sentence in self._failures())
-        return "\n".join([getattr(self._comparison, f"to_{language}")(), *failures])
+    def _estimates_in(self, language: Language) -> str:
+        failures = (f"{language.text(sentence)}\n" for sentence in self._failures())
+        return "\n".join([language.comparison(self._comparison), *failures])
 
     @cached_property
     def _comparison(self) -> Comparison:
@@ -214,6 +223,14 @@ class _ByFamily(_ByGroup):
             shown["method"],
             shown.get("exponentiate", False),
         )
+
+
+def _answer(key: str, findings: Findings) -> pd.DataFrame | None:
+    return findings.answers.tables.get(key)
+
+
+def _all_estimates(findings: Findings) -> pd.DataFrame | None:
+    return pd.concat([findings.estimates, *findings.answers.tables.values()], ignore_index=True)
 
 
 def _keys(case: Case) -> dict[str, object]:
@@ -235,10 +252,6 @@ def _shared_facts(findings: Sequence[Findings]) -> list[tuple[str, object]]:
     if dropped := sum(own.details["dropped"] for own in findings):
         facts.append(("Rows dropped as missing", dropped))
     return facts + [("Coefficients", "exponentiated")] * ("exponentiated" in details)
-
-
-def _written(description: Description, language: str) -> str:
-    return str(getattr(markup, f"render_{language}")(description))
 
 
 def _headed(case: Case, text: str, gap: str) -> str:

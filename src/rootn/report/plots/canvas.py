@@ -24,6 +24,8 @@ from rootn.runtime.errors import InputError
 PALETTE = ("#0072b2", "#d55e00", "#009e73", "#e69f00", "#cc79a7", "#56b4e9")
 BLUE, VERMILION = PALETTE[:2]
 GREY = "#8c8c8c"
+FRAMED = "framed-legend"
+"""The id of a legend that keeps its frame, so that its marks do not pass for data."""
 
 Kinds = Mapping[str, Callable[..., Any]]
 """For each value of ``kind=``, a function of the result, the axes and its own options."""
@@ -43,7 +45,7 @@ def plot(result: object, module: str, ax: Any, options: Mapping[str, Any]) -> An
     ours = [artist for artist, text in _lettering(axes).items() if theirs.get(artist) != text]
     for artist in ours:
         if isinstance(artist, Legend):
-            artist.set_frame_on(False)
+            artist.set_frame_on(artist.get_gid() == FRAMED)
         else:
             artist.set_usetex(False)  # LaTeX would take the user's labels for commands.
         if artist in titles:

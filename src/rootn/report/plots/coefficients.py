@@ -69,6 +69,6 @@ def draw_coefficients(
 def _set_ratio_ticks(axes: Any, span: float) -> None:
     """Plain numbers, as ratios are read."""
     wide = LogLocator(subs=(1, 2, 5) if span < 300 else (1,))
-    axes.xaxis.set_major_locator(MaxNLocator(6) if span < 6 else wide)
+    axes.xaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]) if span < 6 else wide)
     axes.xaxis.set_major_formatter("{x:g}")
     axes.xaxis.set_minor_formatter(NullFormatter())

@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 import numpy as np
+from matplotlib.collections import PathCollection
 
 from rootn.data.options import check_level
 from rootn.inference.parametric import ParametricFit
 from rootn.models.row_model import RowModel
-from rootn.report.plots.canvas import BLUE, label
+from rootn.report.plots.canvas import BLUE, FRAMED, label
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import EstimationError, InputError, warn
 
@@ -18,6 +19,7 @@ MOST_POINTS = 3000
 DOTS = {"s": 14, "color": BLUE, "alpha": 0.6, "linewidths": 0}
 DARK = "#404040"
 SHADE: dict[str, Any] = {"alpha": 0.18, "linewidth": 0}
+_KEY = {"fontsize": "small", "edgecolor": "#d9d9d9", "framealpha": 0.7}
 _KEY_LETTERS = 36
 # A longer formula would leave the plot no room.
 _TITLE_LETTERS = 120
@@ -117,7 +119,9 @@ def add_key(axes: Any, entries: Mapping[str, Any] | None = None, **options: Any)
     lines = (textwrap.wrap(name, _KEY_LETTERS) for name in [*given, *names])
     texts = ["\n".join(map(label, own)) for own in lines]
     if texts:
-        axes.legend([*given.values(), *handles], texts, fontsize="small", **options)
+        legend = axes.legend([*given.values(), *handles], texts, **_KEY, **options)
+        has_dots = any(isinstance(own, PathCollection) for own in axes.collections)
+        legend.set_gid(FRAMED if has_dots else None)
 
 
 def thinned(rows: IntArray) -> IntArray:

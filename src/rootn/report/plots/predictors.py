@@ -185,7 +185,9 @@ class Conditions:
         """How each row's main linear predictor moves when its offset is made the held one."""
         model, main = self._model, self._model.main
         assert main is not None
-        if main.offset is None:
+        assert model.statement is not None
+        has_offset = model.statement.offset or model.statement.has_offset_array
+        if main.offset is None or not (has_offset or main.encoder.recipe.has_offset):
             return np.zeros(model.sampling.size)
         own = {each.name: each.values for each in [*self.predictors, apart_from]}
         moved = model.new_predictors(**self.new_rows(own)).linear[model.law.main_index]

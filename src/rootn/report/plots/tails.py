@@ -111,7 +111,7 @@ def draw_return_level(
     axes.xaxis.set_major_formatter("{x:,.0f}")
     axes.xaxis.set_minor_formatter(NullFormatter())
     axes.set_xlim(1, longest)
-    add_key(axes, loc="upper left")
+    add_key(axes)
     return set_title(axes, model, conditions.note())
 
 

@@ -64,6 +64,9 @@ def test_new_rows_go_to_their_own_group(rootn):
     found = pd.read_csv("p.csv").set_index(["wool", "tension"])["estimate"]
     means = pd.read_csv("warpbreaks.csv").groupby(["wool", "tension"])["breaks"].mean()
     assert found.to_dict() == pytest.approx(means[[("A", "H"), ("B", "L")]].to_dict())
+    Path("new.csv").write_text("wool,tension\nB,L\nC,H\n")
+    line = "mle norm warpbreaks.csv --formula 'breaks ~ tension' --by wool --predict new.csv"
+    assert re.match(r"Error: In 'new.csv': wool has a group .*line 3", rootn(line).err)
 
 
 def test_isotonic_fits_by_group_with_a_panel_each(rootn):

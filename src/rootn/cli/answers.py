@@ -6,6 +6,7 @@ from typing import Any
 
 import pandas as pd
 
+from rootn.cli.cases import Case
 from rootn.cli.expressions import Expression, definitions
 from rootn.cli.findings import Answers, Tests
 from rootn.cli.job import Job
@@ -36,9 +37,9 @@ class Inquiry:
             claims["parameters"] = _values(constraints, fit) or ", ".join(constraints)
         return {name: fit.test(claim, **self._job.interval) for name, claim in claims.items()}
 
-    def answers(self, fit: ParametricFit, group: object) -> Answers:
+    def answers(self, fit: ParametricFit, case: Case) -> Answers:
         job, effects = self._job, self._questions.effects
-        rows = self._file.rows(fit, group) if self._file else None
+        rows = self._file.rows(fit, case) if self._file else None
         # With --effects, a quantile says only what they are effects on.
         if rows is None and (self._observation or (self._quantities and effects is None)):
             rows = fitted_rows(fit)

@@ -26,6 +26,7 @@ class Case:
     group: object = None
     rows: "IntArray | None" = None
     """The group's rows of the file."""
+    all_groups: Sequence[object] = ()
     findings: Findings | None = None
     error: str | None = None
     """Why there are no findings."""

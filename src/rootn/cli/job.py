@@ -47,13 +47,13 @@ class Job:
         optional: Sequence[str] = (),
         labels: Sequence[str] = (),
         test: Callable[[Any], Tests] | None = None,
-        ask: Callable[[Any, object], Answers] | None = None,
+        ask: Callable[[Any, Case], Answers] | None = None,
     ) -> None:
         """Read ``columns`` (all, if there are none), keeping ``labels`` as text, and report a fit.
 
         ``estimate`` may have an estimator for each of several families. ``subjects`` gives the
         column behind each argument that their errors may name. The ``optional`` columns are read if
-        the file has them. ``ask`` takes a fit and its group.
+        the file has them. ``ask`` takes a fit and its case.
         """
         from rootn.data.tables import find_column, name_key
 
@@ -70,8 +70,9 @@ class Job:
                 column = find_column(table, by)
                 parts = list(groups(table[column], places, self.reading.missing))
                 table = table.drop(columns=column) if grouping else table
+            every = [group for group, _ in parts]
             listed = [
-                Case(estimator, family if len(estimators) > 1 else None, by, group, rows)
+                Case(estimator, family if len(estimators) > 1 else None, by, group, rows, every)
                 for group, rows in parts
                 for family, estimator in estimators.items()
             ]
@@ -136,7 +137,7 @@ class Job:
         self,
         table: "pd.DataFrame",
         test: Callable[[Any], Tests] | None,
-        ask: Callable[[Any, object], Answers] | None,
+        ask: Callable[[Any, Case], Answers] | None,
         case: Case,
     ) -> None:
         rows = table if case.rows is None else table.iloc[case.rows].reset_index(drop=True)
@@ -146,7 +147,7 @@ class Job:
             shown["terms"] = [own for own in terms if not case.name or fit.has_term(own)] or terms
         if self.exponentiate:
             shown["exponentiate"] = True
-        answers = ask(fit, case.group) if ask else Answers()
+        answers = ask(fit, case) if ask else Answers()
         findings = Findings(fit, shown, test(fit) if test else {}, answers)
         # Now, so that limits that cannot be found fail this case alone, and before a long check.
         _ = findings.details if case.name or self.results.json else findings.summary

@@ -53,7 +53,8 @@ def with_flags(message: str) -> str:
     """``missing="drop"`` becomes ``--missing drop``, and so on for each option."""
     for phrase, with_flag in _PHRASES.items():
         message = message.replace(phrase, with_flag)
-    return _OPTION.sub(lambda match: _flag(*match.groups()) if match[1] else match[0], message)
+    message = _OPTION.sub(lambda match: _flag(*match.groups()) if match[1] else match[0], message)
+    return re.sub(r"(--[\w-]+)\sor\s\1(?=\.)", r"\1", message)  # It named the flag already.
 
 
 @contextmanager

@@ -1,6 +1,6 @@
 """The rows for which a command predicts: those of --predict, or else the fitted ones."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from pathlib import Path
@@ -10,8 +10,10 @@ import numpy as np
 import pandas as pd
 
 from rootn.cli import messages
+from rootn.cli.cases import Case
 from rootn.cli.findings import beside
 from rootn.cli.job import Job
+from rootn.data.arrays import refuse
 from rootn.data.files import Places, Request, read_placed
 from rootn.data.tables import name_key
 from rootn.inference.parametric import ParametricFit
@@ -73,7 +75,7 @@ class NewRowsFile:
         self._path, self._job = path, job
         self._read: tuple[pd.DataFrame, Places] | None = None
 
-    def rows(self, fit: ParametricFit, group: object) -> NewRows:
+    def rows(self, fit: ParametricFit, case: Case) -> NewRows:
         """If the file has the column of --by, each group takes its own rows of it."""
         if (fitted := _predictors(fit)) is None:
             raise InputError(
@@ -81,9 +83,12 @@ class NewRowsFile:
             )
         table, places = self._read = self._read or self._table(fitted)
         spelled = {name_key(name): name for name in table}
-        if (by := self._job.results.by) is not None and name_key(by) in spelled:
+        if (by := case.by) is not None and name_key(by) in spelled:
             labels = table[spelled[name_key(by)]]
-            table = table[_is_group(labels, group)]
+            with NewRows(table, self._path, places).worded():
+                unknown = ~_is_among(labels, case.all_groups).to_numpy()
+                refuse(unknown, labels.to_numpy(), by, "has a group that the data lack")
+            table = table[_is_among(labels, [case.group])]
             table = (
                 table if name_key(by) in map(name_key, fitted) else table.drop(columns=labels.name)
             )
@@ -128,13 +133,12 @@ def fitted_rows(fit: ParametricFit) -> NewRows:
     return NewRows(distinct.sort_values(list(distinct)))
 
 
-def _is_group(labels: pd.Series, group: object) -> pd.Series:
+def _is_among(labels: pd.Series, groups: Sequence[object]) -> pd.Series:
     """The data's labels were kept as text, and the file's may have been read as numbers."""
+    texts = pd.Series(groups).astype(str)
     if labels.dtype.kind in "iuf":
-        return labels == pd.to_numeric(group, errors="coerce")
-    if labels.dtype.kind == "b":
-        return labels.astype(str).str.lower() == str(group).lower()
-    return labels.astype(str) == str(group)
+        return labels.isin(pd.to_numeric(texts, errors="coerce").dropna())
+    return labels.astype(str).isin(texts.str.title() if labels.dtype.kind == "b" else texts)
 
 
 def _predictors(fit: ParametricFit) -> pd.DataFrame | None:

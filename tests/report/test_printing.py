@@ -54,7 +54,9 @@ def test_a_bad_function_is_explained(function, words):
 def test_nothing_prints_raw_digits_or_a_pvalue_of_zero():
     strong = fit("y ~ x + g", table=TABLE.assign(y=TABLE["normal"] + 1e9 * TABLE["x"]))
     derived, test = GAMMA.derive(lambda p: p["a"] * p["scale"]), strong.test("x")
-    for text in (repr(derived), derived._repr_html_(), repr(GAMMA.optima), repr(test)):
+    empirical = rn.empirical_likelihood("mean", TABLE["time"])
+    others = GAMMA.optima, test, empirical.optima, rn.el_test("mean", TABLE["time"], [3.0])
+    for text in (repr(derived), derived._repr_html_(), *map(repr, others)):
         assert not re.search(r"\d{8}", text), text
     assert f"{derived.conf_low:.4g}" in str(derived)
     assert str(test).endswith("p < 1e-15")

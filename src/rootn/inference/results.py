@@ -18,8 +18,15 @@ SMALLEST_PVALUE = 1e-15
 """The least that is printed. No approximation behind a test holds so far into a tail."""
 
 
-@dataclass(frozen=True, kw_only=True, repr=False)
-class TestResult:
+class _Rounded:
+    """Its subclasses keep their ``repr``, which ``dataclass`` would replace by raw fields."""
+
+    def __init_subclass__(cls) -> None:
+        cls.__repr__ = cls.__repr__  # type: ignore[method-assign]
+
+
+@dataclass(frozen=True, kw_only=True)
+class TestResult(_Rounded):
     """A hypothesis test."""
 
     __test__: ClassVar[bool] = False  # Not for pytest to collect.
@@ -49,8 +56,8 @@ class TestResult:
         return dict(strict_json(asdict(self)))
 
 
-@dataclass(frozen=True, eq=False, repr=False)
-class Optimum:
+@dataclass(frozen=True, eq=False)
+class Optimum(_Rounded):
     """A local optimum, and there the criterion that the estimator reports."""
 
     params: FloatArray

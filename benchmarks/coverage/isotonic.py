@@ -8,6 +8,7 @@ from scipy import stats
 
 import rootn as rn
 from benchmarks.harness import Row, rate
+from rootn.runtime.errors import quiet
 
 GRID = rn.Order.grid((5, 5))
 HEIGHT = np.add.outer(np.arange(5.0), np.arange(5.0))
@@ -31,18 +32,37 @@ class Outcome:
     width: float
 
 
-def simulate(case: Case, reps: int, seed: int = 0) -> Outcome:
+def simulate(case: Case, reps: int, seed: int = 0, band: bool = True) -> Outcome:
     """The lowest coverage of any element's interval, the band's coverage, and the mean width."""
     rng, truth = np.random.default_rng(seed), case.truth.ravel()
     hits, joint, width = np.zeros(truth.size), 0, 0.0
-    for _ in range(reps):
-        fit = case.fit(rng)
-        low, high = fit.conf_int().reshape(-1, 2).T
-        hits += (low <= truth) & (truth <= high)
-        width += np.mean(high - low)
-        low, high = fit.conf_band().reshape(-1, 2).T
-        joint += np.all((low <= truth) & (truth <= high))
-    return Outcome(hits.min() / reps, joint / reps, width / reps)
+    with quiet():  # A flagged fit counts as any other.
+        for _ in range(reps):
+            fit = case.fit(rng)
+            low, high = fit.conf_int().reshape(-1, 2).T
+            hits += (low <= truth) & (truth <= high)
+            width += np.mean(high - low)
+            if band:
+                low, high = fit.conf_band().reshape(-1, 2).T
+                joint += np.all((low <= truth) & (truth <= high))
+    return Outcome(hits.min() / reps, joint / reps if band else np.nan, width / reps)
+
+
+def pointwise(case: Case, reps: int) -> Outcome:
+    return simulate(case, reps, band=False)
+
+
+def at_least(task: str, share: float, least: float) -> Row:
+    """A simulated proportion, with no allowance for its Monte Carlo error."""
+    return Row(task, f"{100 * share:.1f}%", f"≥ {100 * least:g}%", share >= least)
+
+
+def at_most(task: str, share: float, most: float) -> Row:
+    return Row(task, f"{100 * share:.1f}%", f"≤ {100 * most:g}%", share <= most)
+
+
+def width_against(task: str, width: float, other: float, most: float) -> Row:
+    return Row(task, f"{width / other:.3f}×", f"≤ {most:g}×", width / other <= most)
 
 
 def worst(name: str, cases: list[Case], reps: int) -> Iterator[Row]:

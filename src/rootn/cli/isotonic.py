@@ -2,6 +2,7 @@
 
 import csv
 import re
+from collections.abc import Sequence
 from functools import partial
 from typing import Annotated, Any
 
@@ -25,6 +26,7 @@ from rootn.runtime.errors import EstimationError, InputError, warn
 
 _NUMBER = re.compile(r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?")
 _Column = Annotated[str | None, Parameter(group=MODEL)]
+_Number = Annotated[float | None, Parameter(group=MODEL)]
 _Repeated = Annotated[tuple[str, ...], Parameter(group=MODEL)]
 _Test = Annotated[
     bool, Parameter(group=RESULTS, help="Also test for a trend, and test the order itself.")
@@ -41,8 +43,15 @@ def isotonic(
     se: _Column = None,
     weights: _Column = None,
     counts: _Column = None,
+    cluster: _Column = None,
+    dispersion: _Number = None,
+    within: _Column = None,
+    adjust: _Column = None,
+    quantile: _Number = None,
     decreasing: _Repeated = (),
     categories: _Repeated = (),
+    inverse: Annotated[tuple[float, ...], Parameter(group=RESULTS)] = (),
+    plot_kind: Annotated[str | None, Parameter(group=RESULTS)] = None,
     test: _Test = False,
     results: Results = DEFAULT_RESULTS,
     simulation: Simulation = DEFAULT_SIMULATION,
@@ -57,6 +66,7 @@ def isotonic(
         --trials subjects --test --plot esoph.png
     rootn isotonic "yield ~ dose + pests" trial.xlsx \\
         --categories dose=low,mid,high --decreasing pests
+    rootn isotonic "dead ~ dose" assay.csv --cluster litter --inverse 0.5
     ```
 
     Parameters
@@ -73,6 +83,20 @@ def isotonic(
         The column of relative precisions.
     counts
         The column that says how often each row was seen.
+    cluster
+        The column of labels; rows with the same label may depend on each other.
+    dispersion
+        The variance of counts over their law's; 1 trusts the law. By default it is estimated.
+    within
+        A column of labels; each level gets a monotone function of its own.
+    adjust
+        Covariates with linear effects, as "age + C(site)".
+    quantile
+        Fit this quantile, such as 0.9, and not the mean.
+    inverse
+        Also find where the function reaches this value. Repeat it for several.
+    plot_kind
+        Another plot: calibration.
     decreasing
         A predictor in which the response falls. Repeat it for several.
     categories
@@ -80,7 +104,9 @@ def isotonic(
     """
     from rootn.estimators.isotonic.formula import parse
 
-    terms = parse(formula)
+    if test and quantile is not None:
+        raise InputError("--test is for means, and cannot go with --quantile.")
+    terms, (covariates, possible) = parse(formula), _covariates(adjust)
     per_row: dict[str, Any] = {
         "trials": trials,
         "exposure": exposure,
@@ -90,6 +116,8 @@ def isotonic(
     }
     levels = dict(map(_category, categories))
     options: dict[str, Any] = {"decreasing": names(decreasing), "categories": levels or None}
+    options |= {"cluster": cluster, "dispersion": dispersion, "within": within}
+    options |= {"adjust": adjust, "quantile": quantile}
     numbers = [text for text in per_row.values() if text and _NUMBER.fullmatch(text)]
     columns = {option: text for option, text in per_row.items() if text not in numbers}
 
@@ -99,15 +127,27 @@ def isotonic(
             option: float(text) if text in numbers and text not in table else text
             for option, text in per_row.items()
         }
-        return rn.isotonic(formula, table, missing=reading.missing, **values, **options)
+        fit = rn.isotonic(formula, table, missing=reading.missing, **values, **options)
+        return _InvertedFit(fit, inverse, results.level) if inverse else fit
 
-    job = Job(file, results, simulation, reading, {"level": results.level})
+    drawing = {"level": results.level} | ({} if plot_kind is None else {"kind": plot_kind})
+    # Labels such as 1.1 and 1.10 differ, unless the column is also used as numbers.
+    used = (*terms.predictors, *covariates, *columns.values())
+    identifiers = [cluster] if cluster and cluster not in used else []
+    job = Job(file, results, simulation, reading, drawing)
     job.run(
         estimate,
-        columns=[terms.response, *terms.predictors, *columns.values()],
-        optional=numbers,
-        subjects=columns,
-        labels=list(levels),
+        columns=[
+            terms.response,
+            *terms.predictors,
+            *columns.values(),
+            cluster,
+            within,
+            *covariates,
+        ],
+        optional=[*numbers, *possible],
+        subjects={**columns, "cluster": cluster, "within": within},
+        labels=[*levels, *identifiers],
         test=partial(_tests, job) if test else None,
     )
 
@@ -147,6 +187,39 @@ def isotonic_pmf(
         subjects={"counts": counts},
         test=partial(_tests, job) if test else None,
     )
+
+
+class _InvertedFit:
+    """A fit whose summary and JSON also say where it reaches some targets."""
+
+    def __init__(self, fit: Any, targets: tuple[float, ...], level: float) -> None:
+        self._fit, self._found = fit, fit.inverse(targets, level=level)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._fit, name)
+
+    def summary(self, **options: Any) -> str:
+        from rootn.inference.display import Description
+        from rootn.report.text import render
+
+        found = render(Description("Where the function reaches each target", table=self._found))
+        return f"{self._fit.summary(**options)}\n\n{found}"
+
+    def to_dict(self, **options: Any) -> dict[str, Any]:
+        from rootn.inference.results import strict_json
+
+        found = self._found.astype(object).where(self._found.notna(), None)
+        return {**self._fit.to_dict(**options), "inverse": strict_json(found.to_dict("records"))}
+
+
+def _covariates(adjust: str | None) -> tuple[Sequence[str], Sequence[str]]:
+    """The columns that ``adjust`` needs, and the names in it that may be columns."""
+    if adjust is None:
+        return (), ()
+    from rootn.models.formula import Scope, parse
+
+    (side,) = parse(adjust, "--adjust", response=False, scope=Scope())
+    return side.plain_names, side.candidates
 
 
 def _category(text: str) -> tuple[str, list[str]]:

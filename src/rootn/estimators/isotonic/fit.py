@@ -1,7 +1,8 @@
 """The result of isotonic regression on a finite order."""
 
-from dataclasses import dataclass, replace
-from functools import partial
+from collections.abc import Callable
+from dataclasses import dataclass, fields, replace
+from functools import cached_property, partial
 from typing import Any, ClassVar, Self
 
 import numpy as np
@@ -9,29 +10,32 @@ import pandas as pd
 from scipy import special
 
 from rootn.data.options import check_level
+from rootn.estimators.isotonic.blocks.choice import band_limits, pointwise_limits
 from rootn.estimators.isotonic.blocks.cones import Cones
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
-from rootn.estimators.isotonic.blocks.limits import (
-    BAND_SHARE,
-    POINTWISE_SHARE,
-    block_limits,
-    containing,
-    warn_if_crossed,
-)
+from rootn.estimators.isotonic.blocks.ladder import Climb
+from rootn.estimators.isotonic.blocks.limits import CONTRADICTION, block_limits, containing
 from rootn.estimators.isotonic.blocks.pivots import Pivot
-from rootn.estimators.isotonic.domain import NewRows
+from rootn.estimators.isotonic.contradiction import MOST_TESTED, contradicts_order
+from rootn.estimators.isotonic.domain import Domain, NewRows
 from rootn.estimators.isotonic.hypotheses import run_test
 from rootn.estimators.isotonic.limit import law_on_level_sets
 from rootn.estimators.isotonic.monotone import MonotoneFit
-from rootn.estimators.isotonic.samples.sample import Cells, means
+from rootn.estimators.isotonic.samples.arithmetic import means
+from rootn.estimators.isotonic.samples.cells import Cells
+from rootn.estimators.isotonic.samples.counts import CountCells
+from rootn.estimators.isotonic.samples.dispersion import Dispersion
+from rootn.estimators.isotonic.samples.normal import NormalCells
 from rootn.inference.display import Description
 from rootn.inference.fit import Contamination, Replica
 from rootn.inference.results import TestResult
 from rootn.models.orders import Order
 from rootn.models.orders.arguments import one_each
 from rootn.runtime.arrays import FloatArray, IntArray
-from rootn.runtime.errors import InputError
+from rootn.runtime.errors import InputError, quiet, warn
 from rootn.runtime.seeds import Rng
+
+_SPOT_CHECKS = 100
 
 
 def project(order: Order, sample: Cells) -> FloatArray:
@@ -53,19 +57,32 @@ class IsotonicFit(MonotoneFit):
 
     @property
     def interval_methods(self) -> tuple[str, ...]:
-        return ("block", "limit")
+        return ("block",) if self._sample.is_clustered else ("block", "limit")
 
     @property
     def element_weights(self) -> FloatArray:
         return self._sample.weights
 
+    @property
+    def family(self) -> str:
+        """The law of the response: "normal" for measurements, "binomial" or "poisson"."""
+        return self._sample.family
+
+    @property
+    def cell_means(self) -> FloatArray:
+        """What was projected: each element's own mean, proportion or rate; NaN without data."""
+        return np.where(self._design.observed, self._sample.y, np.nan).reshape(self.params.shape)
+
+    @property
+    def dispersion(self) -> float | None:
+        """The variance of counts over their law's, as given or estimated; None if it is neither."""
+        if isinstance(self._sample, CountCells) and self._sample.known_dispersion is not None:
+            return self._sample.known_dispersion
+        return None if self._dispersion is None else self._dispersion.pooled
+
     def conf_band(self, *, level: float = 0.95) -> FloatArray:
         """Limits that hold for all elements at once, shaped as `conf_int`. They are isotonic."""
-        nodes = np.flatnonzero(self._design.occupied)
-        pivot = self._pivot()
-        limits = np.tile(pivot.range, (self.order.poset.size, 1))
-        error = (1 - check_level(level)) / (2 * len(nodes))
-        limits[nodes] = self._node_limits(pivot, nodes, error, BAND_SHARE)
+        limits = band_limits(self._pivot, self._design, (1 - check_level(level)) / 2)
         low, high = limits[self.order.classes].T
         band = np.stack([self.order.max_below(low), self.order.min_above(high)], axis=1)
         return containing(band, self.params.ravel()).reshape(*self.params.shape, 2)
@@ -76,14 +93,14 @@ class IsotonicFit(MonotoneFit):
         Where the p-value is simulated, ``pvalue_se`` is its Monte Carlo error and ``reps`` the
         number of draws, which by default suits the size of the order.
         """
-        return run_test(self._sample, self._design, True, reps, rng)
+        return self._test(True, reps, rng)
 
     def test_order(self, *, reps: int | None = None, rng: Rng = None) -> TestResult:
         """Test the order against no restriction. A small p-value says that the order is wrong.
 
         The options are those of `test_trend`.
         """
-        return run_test(self._sample, self._design, False, reps, rng)
+        return self._test(False, reps, rng)
 
     def limits_at(self, new: NewRows, level: float) -> FloatArray:
         if self.domain.only_predictor is not None:
@@ -92,7 +109,8 @@ class IsotonicFit(MonotoneFit):
             known, limits = new.elements >= 0, np.empty((len(new), 2))
             limits[known] = self._limits(new.elements[known], level, "block")
             if not known.all():
-                limits[~known] = self._limits_off_order(new.places[~known], level)
+                cones, count = self._cones_from(new.places[~known]), int(np.count_nonzero(~known))
+                limits[~known] = block_limits(self._pivot, cones, count, (1 - level) / 2)
         return containing(limits, self.estimates_at(new))
 
     def _limits_on_chain(self, new: NewRows, level: float) -> FloatArray:
@@ -103,17 +121,16 @@ class IsotonicFit(MonotoneFit):
         beside = beside if predictor.increasing else beside[:, ::-1]
         needed, where = np.unique(beside, return_inverse=True)
         limits = self._limits(needed, level, "block")[where.reshape(-1, 2), [0, 1]]
-        return np.where(beside < 0, self._pivot().range, limits)
+        return np.where(beside < 0, self._pivot.range, limits)
 
-    def _limits_off_order(self, places: FloatArray, level: float) -> FloatArray:
+    def _cones_from(self, places: FloatArray) -> Climb:
         """The order may have merged or dropped axes, so new rows get cones of their own."""
-        pivot, surface = self._pivot(), self.domain.surface
+        pivot, surface = self._pivot, self.domain.surface
         assert surface is not None
         nodes, first = np.unique(self.order.classes, return_index=True)
         ranks = surface.upright(surface.places[first]).astype(np.int64)
         cones = Cones(ranks, self._design.occupied[nodes])
-        climb = partial(cones.climb_from, pivot.stats[:, nodes], surface.upright(places))
-        return block_limits(pivot, climb, len(places), (1 - level) / 2)
+        return partial(cones.climb_from, pivot.stats[:, nodes], surface.upright(places))
 
     def _limits(
         self, rows: IntArray | None, level: float, method: str, **options: Any
@@ -123,20 +140,21 @@ class IsotonicFit(MonotoneFit):
             return self._limit_law_limits(level, options)[chosen]
         self._refuse_unknown(options, method)
         nodes = self.order.classes[chosen]
-        limits = self._node_limits(self._pivot(), nodes, (1 - level) / 2, POINTWISE_SHARE)
+        limits = pointwise_limits(self._pivot, self._design, nodes, (1 - level) / 2)
         return containing(limits, self.params.ravel()[chosen])
 
+    @cached_property
     def _pivot(self) -> Pivot:
         return self._sample.on_nodes(self._design).pivot(self._design)
 
-    def _node_limits(self, pivot: Pivot, nodes: IntArray, error: float, share: float) -> FloatArray:
-        def compute(nodes: IntArray, error: float) -> FloatArray:
-            climb = partial(self._design.climb, pivot.stats, nodes)
-            return block_limits(pivot, climb, len(nodes), error, share)
+    @cached_property
+    def _dispersion(self) -> Dispersion | None:
+        if not isinstance(self._sample, CountCells):
+            return None
+        return self._sample.on_nodes(self._design).dispersion(self._design)
 
-        limits = compute(nodes, error)
-        warn_if_crossed(limits, lambda rows, error: compute(nodes[rows], error), self.order.size)
-        return limits
+    def _test(self, trend: bool, reps: int | None, rng: Rng) -> TestResult:
+        return run_test(self._sample, self._design, trend, reps, rng, self._dispersion)
 
     def _limit_law_limits(self, level: float, options: dict[str, Any]) -> FloatArray:
         labels = options.pop("level_sets", None)
@@ -156,12 +174,32 @@ class IsotonicFit(MonotoneFit):
         studentised = special.stdtrit(spread.df, tail) / special.ndtri(tail)
         errors = law.quantile([1 - tail, tail], **draws).reshape(-1, 2)
         limits = fit[:, None] - (errors * studentised) * spread.unit
-        ends = self._pivot().range
+        ends = self._pivot.range
         # The law says nothing about an element without data.
         return np.where(self._design.observed[:, None], np.clip(limits, *ends), ends)
 
+    def _describe(self, **options: Any) -> Description:
+        return with_order_check(partial(super()._describe, **options), self._contradicts_order)
+
+    def _contradicts_order(self) -> bool:
+        if self._design.is_chain or self.order.size <= MOST_TESTED:
+            return contradicts_order(self._sample, self._design, self._dispersion)
+        return self._limits_cross()
+
+    def _limits_cross(self) -> bool:
+        """At elements spread over the order, as a summary shows only the first and last."""
+        with quiet() as crossed:
+            self._limits(
+                np.arange(0, self.order.size, self.order.size // _SPOT_CHECKS + 1), 0.95, "block"
+            )
+        return bool(crossed)
+
     def _outline(self) -> Description:
-        facts = [("Data", self._sample.description), *self._sample.facts(), *self.domain.facts()]
+        sample = self._sample
+        facts = [("Data", sample.description), *sample.facts(self._design), *self.domain.facts()]
+        if sample.rows is not None:
+            clusters = f"{sample.rows.cluster_count:,} clusters"
+            facts.append(("Taken as independent", clusters if sample.is_clustered else "rows"))
         if empty := int(np.count_nonzero(~self._design.observed)):
             facts.append(("Without data", empty))
         values = len(np.unique(self.params))
@@ -173,17 +211,53 @@ class IsotonicFit(MonotoneFit):
         return Description(title, [*facts, ("Fitted levels", values)], notes=notes)
 
     def _details(self) -> dict[str, Any]:
-        own = {"family": self._sample.family}
+        own: dict[str, Any] = {"family": self.family}
+        if self.family in ("binomial", "poisson"):
+            own["dispersion"] = self.dispersion
+        if self._sample.rows is not None and self._sample.is_clustered:
+            own["clusters"] = self._sample.rows.cluster_count
         return {"estimator": self._estimator, **self.domain.details(), **own}
 
     def _replica(self, contamination: Contamination | None) -> Replica:
         refuse_contamination(contamination)
-        draw = self._sample.sampler(self.params.ravel(), self._design)
-        source = f"the fitted values, as {self._sample.description}"
-        return Replica(lambda rng: self._refit(draw(rng)), self.params, source)
+        sampler = self._sample.sampler(self.params.ravel(), self._design)
+        source = f"the fitted values, as {sampler.errors}"
+        return Replica(lambda rng: self._refit(sampler.draw(rng)), self.params, source)
 
     def _refit(self, sample: Cells) -> Self:
-        return replace(self, params=project(self.order, sample), _sample=sample)
+        flags = flags_of(sample, self.domain)
+        return replace(self, params=project(self.order, sample), _sample=sample, _flags=flags)
+
+    def __getstate__(self) -> dict[str, Any]:
+        """Leave out what is cached, so that use does not change the pickle."""
+        return {field.name: getattr(self, field.name) for field in fields(self)}
+
+
+def with_order_check(
+    describe: Callable[[], Description], contradicted: Callable[[], bool]
+) -> Description:
+    """A summary, with one warning and a note if its limits crossed or the test says so."""
+    with quiet() as crossed:
+        described = describe()
+        if not (crossed or contradicted()):
+            return described
+    warn(CONTRADICTION)
+    return replace(described, notes=[CONTRADICTION, *described.notes])
+
+
+def flags_of(sample: Cells, domain: Domain) -> dict[str, str]:
+    flags = {}
+    if isinstance(sample, NormalCells) and len(cells := sample.dominated()):
+        first = domain.columns(cells[:1], "f")["term"][0]
+        others = f" and of {len(cells) - 1:,} more" * (len(cells) > 1)
+        flags["dominated"] = (
+            f"A few extreme rows make up most of the variance of the cell {first}{others}. The "
+            "limits allow for skewness, but may still be too short on the long side. More rows, "
+            "or quantile=, would help."
+        )
+    if sample.rows is not None and sample.rows.cluster_count == 1:
+        flags["one_cluster"] = "All rows are in one cluster, so nothing limits the error."
+    return flags
 
 
 def refuse_contamination(contamination: Contamination | None) -> None:

@@ -5,17 +5,20 @@ data and the fit. "All equal" is the least favourable case of the order, so it g
 null laws (Robertson, Wright and Dykstra, *Order Restricted Statistical Inference*, chapter 2).
 """
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy import special
 
 from rootn.data.options import check_integer
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
+from rootn.estimators.isotonic.blocks.estimated import LEAST_DISPERSION_DF
 from rootn.estimators.isotonic.nulls import NullLaw, PValue
+from rootn.estimators.isotonic.samples.arithmetic import ratio, totals, unit_of
+from rootn.estimators.isotonic.samples.cells import Cells
 from rootn.estimators.isotonic.samples.counts import BinomialCells, CountCells
+from rootn.estimators.isotonic.samples.dispersion import Dispersion
 from rootn.estimators.isotonic.samples.normal import CorrelatedCells, KnownErrorCells, NormalCells
-from rootn.estimators.isotonic.samples.sample import Cells, ratio, unit_of
 from rootn.estimators.isotonic.samples.variance import neighbour_contrasts
 from rootn.inference.results import TestResult
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -28,11 +31,14 @@ _LEAST_EXPECTED_COUNT = 5
 
 
 def run_test(
-    sample: Cells, design: ObservedOrder, trend: bool, reps: int | None, rng: Rng
+    sample: Cells,
+    design: ObservedOrder,
+    trend: bool,
+    reps: int | None,
+    rng: Rng,
+    dispersion: Dispersion | None,
 ) -> TestResult:
     """The test of ``trend``, or else of the order. ``sample`` has a cell for each element."""
-    if reps is not None:
-        reps = check_integer(reps, "reps", least=2, limit=REPLICATIONS)
     order, cells = design.order, np.flatnonzero(design.observed)
     members = cells
     # Equal points are replicates. A cycle's ties are a part of the hypothesis, if σ is known.
@@ -40,10 +46,18 @@ def run_test(
         elements = np.zeros(order.poset.size, np.int64)
         elements[order.classes[members]] = members
         sample, cells, members = sample.on_nodes(design), design.tour, elements[design.tour]
-    null = NullLaw(order, members, _test_weights(sample)[cells], reps, generator(rng))
-    test = _Test(null, cells, trend)
+    null = NullLaw(order, members, _test_weights(sample)[cells], check_reps(reps), generator(rng))
+    test = _Test(null, cells, trend, dispersion)
     with np.errstate(over="ignore", divide="ignore", invalid="ignore"):
         statistic, pvalue = test.run(sample)
+    return named_result(trend, statistic, pvalue)
+
+
+def check_reps(reps: int | None) -> int | None:
+    return None if reps is None else check_integer(reps, "reps", least=2, limit=REPLICATIONS)
+
+
+def named_result(trend: bool, statistic: float, pvalue: PValue) -> TestResult:
     name = "Trend (all equal, against the order)" if trend else "Order (against no restriction)"
     return TestResult(name=name, statistic=statistic, pvalue=pvalue.value, pvalue_se=pvalue.error)
 
@@ -59,10 +73,13 @@ class _Test:
     null: NullLaw
     cells: IntArray
     trend: bool
+    dispersion: Dispersion | None = None
 
     def run(self, sample: Cells) -> tuple[float, PValue]:
+        if sample.is_clustered:
+            return self._flipping_clusters(sample)
         if isinstance(sample, CountCells):
-            return self._score(sample)
+            return self._dispersed(sample, *self._score(sample))
         if isinstance(sample, NormalCells):
             return self._e_bar(sample)
         assert isinstance(sample, KnownErrorCells)
@@ -132,13 +149,13 @@ class _Test:
 
         def statistics(events: FloatArray) -> FloatArray:
             inner, outer = self._fits(events / sizes)
-            return ratio(_gaps(inner, outer) ** 2, sample.dispersion(inner)) @ sizes
+            return ratio(_gaps(inner, outer) ** 2, sample.unit_variance(inner)) @ sizes
 
         statistic = float(statistics(events[None])[0])
         if not statistic:
             return 0.0, PValue(1.0)
         pooled = np.asarray(events.sum() / sizes.sum())
-        if sample.dispersion(pooled) * sizes.min() >= _LEAST_EXPECTED_COUNT:
+        if sample.unit_variance(pooled) * sizes.min() >= _LEAST_EXPECTED_COUNT:
             return statistic, self._chi_tail(statistic)
 
         def asymptotic() -> PValue:
@@ -154,6 +171,70 @@ class _Test:
             statistic,
             asymptotic,
         )
+
+    def _dispersed(
+        self, sample: CountCells, statistic: float, pvalue: PValue
+    ) -> tuple[float, PValue]:
+        """The law's own result, or that with dispersion if it is the weaker evidence."""
+        found, known, rows = self.dispersion, sample.known_dispersion, sample.rows
+        if statistic and known is not None and known > 1:
+            return statistic / known, max(pvalue, self._chi_tail(statistic / known))
+        if not statistic or known is not None or found is None or rows is None:
+            return statistic, pvalue
+        test, sizes = self, sample.sizes[self.cells]
+        y = sample.events[None, self.cells] / sizes
+        if found.pooled > 1:
+            # Larger litters, and higher rates, are the more dispersed.
+            shares = ratio(rows.weights, sample.sizes[rows.cells])
+            typical = totals(shares * rows.sizes, rows.cells, len(sample.y))[self.cells]
+            implied = 1 + found.correlation * sample.pairs(typical, self._fits(y)[0][0])
+            factors = np.maximum(implied, found.pooled)
+            test = replace(self, null=replace(self.null, weights=self.null.weights / factors))
+            inner, outer = test._fits(y)
+            gaps = _gaps(inner, outer)[0]
+            statistic = float(
+                ratio(gaps * sizes, sample.unit_variance(inner[0])) @ (gaps / factors)
+            )
+        scaled, df = (
+            statistic / np.float64(min(found.pooled, 1)),
+            max(found.df, LEAST_DISPERSION_DF),
+        )
+
+        def tail(levels: IntArray) -> FloatArray:
+            gained = self._df(levels)
+            return np.where(gained > 0, special.fdtrc(gained, df, scaled / gained), 0)
+
+        return statistic, max(pvalue, test.null.mixture(tail) if statistic else PValue(1.0))
+
+    def _flipping_clusters(self, sample: Cells) -> tuple[float, PValue]:
+        """The wild cluster bootstrap: a random sign for each cluster's residuals from the null.
+
+        The statistic is the sum of squares, over the noise in a cell's weighted mean.
+        """
+        rows, null, unit = sample.rows, self.null, unit_of(sample.y)
+        assert rows is not None
+        if rows.cluster_count < 2:
+            raise EstimationError("A test needs two clusters or more.")
+        origin = sample.y[self.cells[0]] / unit
+        tables = rows.cluster_tables(rows.y / unit - origin, len(sample.y))
+        weights, sums = (table[:, self.cells] / rows.weights.sum() for table in tables)
+        whole = weights.sum(axis=0)
+        y = (sums.sum(axis=0) / whole)[None]
+        fitted = np.broadcast_to(self._fits(y)[0], y.shape)[0]
+        # A cluster pulls the fit toward itself, by its share of the level set.
+        levels = np.unique(fitted, return_inverse=True)[1]
+        shares = np.array([np.bincount(levels, row) for row in weights]) / np.bincount(
+            levels, whole
+        )
+        effects = ratio(sums - weights * fitted, np.sqrt(1 - shares[:, levels])) / whole
+        observed, noise = self._squares(y)[0], (effects * effects).sum(axis=0) @ null.weights
+        if not observed:
+            return 0.0, PValue(1.0)
+
+        def simulate(count: int) -> FloatArray:
+            return self._squares(null.rng.choice([-1.0, 1.0], (count, len(effects))) @ effects)
+
+        return float(observed / noise * null.cells), null.simulated(simulate, observed)
 
     def _fits(self, y: FloatArray) -> tuple[FloatArray, FloatArray]:
         """The fits to each row of ``y`` under the null hypothesis and under the alternative."""

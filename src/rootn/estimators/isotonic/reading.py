@@ -32,18 +32,22 @@ class LocatedRows:
 
     def subset(self, chosen: IntArray) -> "LocatedRows":
         """Some rows of a formula's data, on the order of their own predictors."""
-        rows, elements = self.rows, self.elements[chosen]
-        columns = {
-            name: values.iloc[chosen].reset_index(drop=True)
-            if isinstance(values, pd.Series)
-            else values[chosen]
-            for name, values in rows.columns.items()
-        }
-        kept = chosen if rows.kept is None else rows.kept[chosen]
+        elements = self.elements[chosen]
         by_row = [replace(one, keys=one.keys[elements]) for one in self.domain.predictors]
         domain, elements = _ordered(by_row, self.domain.response, self.domain.formula)
-        rows = replace(rows, columns=columns, size=len(chosen), dropped=0, kept=kept)
-        return replace(self, domain=domain, rows=rows, elements=elements)
+        return replace(self, domain=domain, rows=take_rows(self.rows, chosen), elements=elements)
+
+
+def take_rows(rows: Rows, chosen: IntArray) -> Rows:
+    """Some of the rows, which keep their numbers in the user's table."""
+    columns = {
+        name: values.iloc[chosen].reset_index(drop=True)
+        if isinstance(values, pd.Series)
+        else values[chosen]
+        for name, values in rows.columns.items()
+    }
+    kept = chosen if rows.kept is None else rows.kept[chosen]
+    return replace(rows, columns=columns, size=len(chosen), dropped=0, kept=kept)
 
 
 def locate_rows(
@@ -84,6 +88,8 @@ def read_labels(option: object, data: object, name: str) -> pd.Series:
     values = per_row(option, data, name)
     if not pd.api.types.is_list_like(values, allow_sets=False):
         raise InputError(f"{name}= must name a column, or hold a label for each row.")
+    if isinstance(values, np.ndarray):  # An order's data may have several axes.
+        values = values.ravel()
     return get_column({name: values}, name)
 
 

@@ -2,15 +2,18 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
 import numpy as np
 
 from rootn.data.arrays import require_counts, require_nonnegative, require_weights
 from rootn.data.rows import Rows
+from rootn.estimators.isotonic.samples.arithmetic import ratio, unit_of
+from rootn.estimators.isotonic.samples.cells import Cells
 from rootn.estimators.isotonic.samples.counts import BinomialCells, PoissonCells
 from rootn.estimators.isotonic.samples.normal import CorrelatedCells, KnownErrorCells, NormalCells
-from rootn.estimators.isotonic.samples.sample import Cells, ratio, unit_of
+from rootn.estimators.isotonic.samples.observations import Observations
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import COVARIANCE
@@ -20,20 +23,33 @@ LARGEST_COUNT = 1e15
 _WIDEST_RANGE = 1e100
 
 
+_LAWS = ("trials", "exposure", "se", "cov")
+# For an option: those that it cannot go with, and why.
+_EXCLUSIONS = {
+    "quantile": (
+        (*_LAWS, "cluster", "dispersion", "adjust"),
+        "which takes each row as one independent observation of the response",
+    ),
+    "adjust": (
+        (*_LAWS, "cluster", "dispersion"),
+        "which is for independent measurements whose variance is estimated",
+    ),
+    "cluster": (("se", "cov", "dispersion"), "which estimates the errors from the clusters"),
+    "trials": (("weights",), "which already weights the rows"),
+    "exposure": (("weights",), "which already weights the rows"),
+    "cov": (("counts", "within"), "which describes all rows together, each once"),
+}
+
+
 def check_combination(options: Mapping[str, object]) -> None:
-    given = {name for name, value in options.items() if value is not None}
-    laws = [name for name in ("trials", "exposure", "se", "cov") if name in given]
+    given = [name for name, value in options.items() if value is not None]
+    laws = [name for name in _LAWS if name in given]
     if len(laws) > 1:
         raise InputError(f"{laws[0]}= and {laws[1]}= are two models of the errors: give one.")
-    if "weights" in given and {"trials", "exposure"} & given:
-        raise InputError(f"weights= cannot go with {laws[0]}=, which already weights the rows.")
-    if "quantile" in given and laws:
-        raise InputError(
-            f"{laws[0]}= cannot go with quantile=, which takes each row as one independent "
-            "observation of the response."
-        )
-    if {"counts", "cov"} <= given:
-        raise InputError("counts= cannot go with cov=, which describes each row once.")
+    for option, (excluded, reason) in _EXCLUSIONS.items():
+        for name in excluded:
+            if option in given and name in given:
+                raise InputError(f"{name}= cannot go with {option}=, {reason}.")
 
 
 def check_total(counts: FloatArray, name: str) -> None:
@@ -53,23 +69,39 @@ class ResponseRows:
     rows: Rows
     name: str
 
-    def sample(self, cov: FloatArray | None) -> Cells:
+    @cached_property
+    def is_binary(self) -> bool:
+        """Whether the response is 0 or 1 in every row that has weight."""
+        y = self.rows[self.name]
+        if "weights" in self.rows.columns:
+            y = y[self._weights() > 0]
+        return bool(y.min() >= 0 and y.max() <= 1 and np.isin(y, (0, 1)).all())
+
+    def sample(self, cov: FloatArray | None, binary: bool) -> Cells:
         """A cell for each row. ``cov`` covers dropped rows too."""
-        y = self._column(self.name)
         if "trials" in self.rows.columns:
             return self._binomial()
         if "exposure" in self.rows.columns:
             return self._poisson()
         if "se" in self.rows.columns:
-            return self._measured(y)
+            return self._measured(self._column(self.name))
         if cov is not None:
-            return self._correlated(y, cov)
-        weights = self._weights()
-        replicates = self._repeated((weights > 0).astype(np.float64))
-        if y.min() >= 0 and y.max() <= 1 and np.isin(y[weights > 0], (0, 1)).all():
-            return BinomialCells(y, weights, events=y * replicates, sizes=replicates)
-        unit = unit_of(y if weights.all() else (y := np.where(weights > 0, y, 0)))
-        return NormalCells(y, weights, replicates, np.zeros(len(y)), unit)
+            return self._correlated(self._column(self.name), cov)
+        if binary:
+            y, weights = self._column(self.name), self._weights()
+            trials = self._repeated((weights > 0).astype(np.float64))
+            return BinomialCells(y, weights, y * trials, trials, rows=self._observations(y, trials))
+        return NormalCells.of(self.measurements())
+
+    def measurements(self) -> Observations:
+        y, weights = self._column(self.name), self._weights()
+        return self._observations(y if weights.all() else np.where(weights > 0, y, 0), weights)
+
+    def _observations(self, y: FloatArray, weights: FloatArray) -> Observations:
+        copies, clusters = self._repeated((weights > 0).astype(np.float64)), None
+        if "cluster" in self.rows.columns:
+            clusters = self.rows["cluster"].astype(np.int64)
+        return Observations(y, weights, copies, np.arange(len(y)), clusters)
 
     @property
     def nobs(self) -> int:
@@ -86,7 +118,8 @@ class ResponseRows:
         self.rows.refuse(cases > trials, self.name, "must not exceed trials")
         sizes = self._positive(self._repeated(trials), "trials")
         check_total(sizes, "trials")
-        return BinomialCells(ratio(cases, trials), sizes, self._repeated(cases), sizes)
+        rows = self._observations(ratio(cases, trials), sizes)
+        return BinomialCells(rows.y, sizes, self._repeated(cases), sizes, rows=rows)
 
     def _poisson(self) -> Cells:
         exposure, events = self._column("exposure"), self.counts(self.name)
@@ -97,7 +130,8 @@ class ResponseRows:
         sizes = self._positive(self._repeated(exposure), "exposure")
         check_total(self._repeated(events), self.name)
         weights = self._relative(sizes, "exposure")
-        return PoissonCells(ratio(events, exposure), weights, self._repeated(events), sizes)
+        rows = self._observations(ratio(events, exposure), sizes)
+        return PoissonCells(rows.y, weights, self._repeated(events), sizes, rows=rows)
 
     def _measured(self, y: FloatArray) -> Cells:
         se = self._column("se")

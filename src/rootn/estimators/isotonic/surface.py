@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from rootn.data.tables import column_names, get_column, is_table
+from rootn.data.tables import as_table, column_names, get_column, is_table
 from rootn.estimators.isotonic.predictors import OrderedPredictor
 from rootn.models.orders import Envelope
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -59,10 +59,16 @@ class Surface:
         return tuple(predictor.increasing for predictor in self.predictors)
 
 
+def as_rows(new: object) -> Any:
+    """``new``, with a lazy frame collected and a dict of single values as a table of one row."""
+    if isinstance(new, Mapping) and all(map(pd.api.types.is_scalar, new.values())):
+        return {name: [value] for name, value in new.items()}
+    return as_table(new)
+
+
 def new_columns(new: Any, names: list[str], named: bool) -> list[pd.Series]:
     """The predictors in a table, or in an array with a column for each."""
-    if isinstance(new, Mapping) and all(map(pd.api.types.is_scalar, new.values())):
-        new = {name: [value] for name, value in new.items()}
+    new = as_rows(new)
     if is_table(new):
         columns = [get_column(new, name) for name in (names if named else column_names(new))]
     elif len(names) == 1 and hasattr(new, "dtype") and getattr(new, "ndim", 1) == 1:

@@ -4,7 +4,8 @@ from typing import Any
 
 from rootn.estimators.isotonic.quantiles import IsotonicDistribution
 from rootn.report.plots import canvas
-from rootn.report.plots.isotonic_quantile import MapGrid, StepLine, has_maps
+from rootn.report.plots.isotonic_line import StepLine
+from rootn.report.plots.isotonic_quantile import MapGrid, has_maps
 
 
 def draw(law: IsotonicDistribution, ax: Any) -> Any:

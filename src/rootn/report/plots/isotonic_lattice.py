@@ -33,19 +33,22 @@ def _coordinates(observed: IntArray, most: int) -> IntArray:
 
 
 def _curve(fit: LatticeFit, ax: Any, level: float) -> Any:
-    observed, counts = fit.points[:, 0], fit._sample.counts
+    observed, counts = fit.points[:, 0], fit.counts
     x = _coordinates(observed, _MOST_STEPS)
     parts.dots(ax, observed.astype(float), counts / fit.nobs, np.ones(len(counts)), "observed")
-    band = (f"{parts.percent(level)} intervals", fit.predict_interval(x, level=level))
+    # A step may span several points. Its first has the highest probability, and its last the least.
+    low = fit.predict_interval(x, level=level)[:, 0]
+    high = fit.predict_interval(np.append(0, x[:-1] + 1), level=level)[:, 1]
+    band = (f"{parts.percent(level)} intervals", np.column_stack([low, high]))
     # The fit changes just after an observed point.
     parts.steps(ax, np.append(-1, x) + 0.5, fit.pmf(x), [band])
-    parts.AxisScale(fit._sample.names[0], 1.0 * x).mark(ax.xaxis)
+    parts.AxisScale(fit.axes[0], 1.0 * x).mark(ax.xaxis)
     ax.set_ylabel("probability")
     return ax
 
 
 def _maps(fit: LatticeFit, ax: Any, level: float) -> Any:
-    names, points = fit._sample.names, fit.points
+    names, points = fit.axes, fit.points
     shown = [_coordinates(points[:, axis], _MOST_CELLS) for axis in (0, 1)]
     shown += [np.union1d(0, points[:, 2])[:_MOST_FACETS]] if len(names) > 2 else []
     grid = np.meshgrid(*shown, indexing="ij")

@@ -33,6 +33,8 @@ class AxisScale:
     labels: list[str] | None = None
     """For values that have no distances between them."""
     dated: bool = False
+    gaps: bool = False
+    """Whether cells lie between the positions, and not around them."""
 
     @classmethod
     def of(cls, predictor: OrderedPredictor, ranks: IntArray) -> "AxisScale":
@@ -67,6 +69,8 @@ class AxisScale:
     @property
     def edges(self) -> FloatArray:
         """Halfway between the positions, and as far again past the ends."""
+        if self.gaps:
+            return np.asarray(self.positions)
         at, bent = self.positions, self.logarithmic
         if len(at) == 1:
             return np.asarray(at + np.array([-0.5, 0.5]) * max(1, 1e-6 * abs(at[0])))
@@ -143,9 +147,9 @@ def steps(
     legend(ax)
 
 
-def legend(ax: Any) -> None:
+def legend(ax: Any, columns: int = 4) -> None:
     """Above the panel, as the limits may fill any corner of it."""
-    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=4, fontsize="small")
+    ax.legend(loc="lower center", bbox_to_anchor=(0.5, 1), ncols=columns, fontsize="small")
 
 
 def view(ax: Any, limits: FloatArray) -> tuple[float, float]:

@@ -5,5 +5,6 @@ confidence limit for that mean is one for the element. Bonferroni's inequality o
 chosen without looking at the responses, is valid at every sample size. Lower limits mirror this.
 
 A *ladder* (`boxes`, `cones`, `balls`) sums statistics over ever larger sets. A *pivot* turns such
-sums into a limit. `limits` shares out the error and takes the tightest.
+sums into a limit. `limits` shares out the error and takes the tightest. Chains have two better ways
+to share it, `sparse` and `joint`, and `choice` says which applies.
 """

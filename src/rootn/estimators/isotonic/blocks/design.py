@@ -29,9 +29,20 @@ class ObservedOrder:
         if isinstance(self.order.poset, Box):
             yield from lines(self.order.poset.shape, stats, nodes, upward)
 
+    @property
+    def is_chain(self) -> bool:
+        return isinstance(self.order.poset, Box) and len(self.order.poset.shape) == 1
+
+    @cached_property
+    def elements_are_nodes(self) -> bool:
+        classes = self.order.classes
+        return len(classes) == self.order.poset.size and bool((classes[1:] > classes[:-1]).all())
+
     @cached_property
     def occupied(self) -> BoolArray:
         """Which nodes of the order have data."""
+        if self.elements_are_nodes:
+            return self.observed
         return np.bincount(self.order.classes[self.observed], minlength=self.order.poset.size) > 0
 
     @cached_property
@@ -50,8 +61,15 @@ class ObservedOrder:
     def tour(self) -> IntArray:
         """The nodes with data, in a sequence along which neighbours are mostly close."""
         poset = self.order.poset
+        if self.is_chain:
+            return np.flatnonzero(self.occupied)
         nodes = snake(poset.shape) if isinstance(poset, Box) else self._ladder.tour()
         return nodes[self.occupied[nodes]]
+
+    @cached_property
+    def along_tour(self) -> IntArray | slice:
+        """An index that takes `tour`, and copies nothing where that is every node in turn."""
+        return slice(None) if self.is_chain and self.occupied.all() else self.tour
 
     @cached_property
     def sweeps(self) -> list[IntArray]:

@@ -1,6 +1,6 @@
 """What the three kinds of geometry have in common."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import NamedTuple, Protocol, TypeAlias
 
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -17,6 +17,8 @@ class Rung(NamedTuple):
 
 
 Rungs: TypeAlias = Iterator[Rung]
+Climb: TypeAlias = Callable[[bool], Rungs]
+"""Gives the blocks above some nodes if told to go upward, and else those below."""
 
 # Arrays of this many values stay in the processor's cache.
 _PIECE = 1 << 17

@@ -6,7 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy import special
 
-from rootn.estimators.isotonic.blocks.ladder import Rungs, pieces
+from rootn.estimators.isotonic.blocks.ladder import Climb, Rungs, pieces
 from rootn.estimators.isotonic.blocks.pivots import Pivot
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 from rootn.runtime.errors import warn
@@ -14,6 +14,10 @@ from rootn.runtime.progress import progress
 
 POINTWISE_SHARE, BAND_SHARE = 0.8, 0.5
 """The most of the error that goes to a node's smallest block."""
+CONTRADICTION = (
+    "The data contradict the order, so these intervals do not hold. Check the direction of each "
+    "predictor, and see test_order()."
+)
 
 # A block is used if it has this many times the weight of the last. No ratio of counts equals it,
 # so rounding never decides.
@@ -25,7 +29,7 @@ _ROUNDING = 1e-13
 
 def block_limits(
     pivot: Pivot,
-    climb: Callable[[bool], Rungs],
+    climb: Climb,
     count: int,
     error: float | FloatArray,
     share: float = POINTWISE_SHARE,
@@ -58,10 +62,7 @@ def warn_if_crossed(
     """
     crossed = np.flatnonzero(_crossed(limits))
     if len(crossed) and _crossed(again(crossed, _FALSE_ALARMS / (2 * size))).any():
-        warn(
-            "The data contradict the order, so these intervals do not hold. Check the direction "
-            "of each predictor, and see test_order()."
-        )
+        warn(CONTRADICTION)
 
 
 def _crossed(limits: FloatArray) -> BoolArray:
@@ -108,17 +109,17 @@ def _tightest(
         advance(0)
     limits = np.empty(count)
     for part in pieces(count, pivot.width):
-        own = _own_share(pivot.observations(smallest[:, part]), blocks[part], share)
+        own = own_share(pivot.observations(smallest[:, part]), blocks[part], share)
         rest = (1 - own) / (blocks[part] - 1)
         limits[part] = np.minimum(
-            _exact(pivot, smallest[:, part], errors[part] * own, sign),
-            _exact(pivot, winner[:, part], errors[part] * rest, sign),
+            exact_limits(pivot, smallest[:, part], errors[part] * own, sign),
+            exact_limits(pivot, winner[:, part], errors[part] * rest, sign),
         )
         advance(part.stop - part.start)
     return limits
 
 
-def _own_share(observations: FloatArray | None, blocks: FloatArray, most: float) -> FloatArray:
+def own_share(observations: FloatArray | None, blocks: FloatArray, most: float) -> FloatArray:
     """The smallest block's share of the error: less where it says little."""
     if observations is None:
         wanted = np.where(blocks > _MANY_BLOCKS, 0.5, most)
@@ -127,7 +128,7 @@ def _own_share(observations: FloatArray | None, blocks: FloatArray, most: float)
     return np.maximum(wanted, 1 / blocks)
 
 
-def _exact(pivot: Pivot, sums: FloatArray, errors: FloatArray, sign: float) -> FloatArray:
+def exact_limits(pivot: Pivot, sums: FloatArray, errors: FloatArray, sign: float) -> FloatArray:
     end = sign * pivot.range[sign > 0]
     limits = np.full(len(errors), end)
     held = sums[0] > 0

@@ -5,13 +5,12 @@ Limits are signed: ``sign`` is 1 for an upper limit and -1 for a lower one, and 
 """
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import ClassVar
 
 import numpy as np
 from scipy import special
 
+from rootn.estimators.isotonic.blocks.student import by_runs
 from rootn.runtime.arrays import FloatArray
 
 
@@ -20,7 +19,9 @@ class Pivot(ABC):
     stats: FloatArray
     """(statistics, nodes), to be summed over blocks. The first is the weight."""
 
-    range: ClassVar[tuple[float, float]] = (-np.inf, np.inf)
+    @property
+    def range(self) -> tuple[float, float]:
+        return -np.inf, np.inf
 
     @property
     def width(self) -> int:
@@ -79,48 +80,15 @@ class KnownCovariance(KnownVariance):
 
 
 @dataclass(frozen=True, eq=False)
-class UnknownVariance(Pivot):
-    """The wider of two t limits: from the pooled variance, and from the block's own.
-
-    Sums of w, w·y/unit, w·v, w²/a, w/√b and the count of observations. Here v estimates the node's
-    variance on b degrees of freedom, of which it contributes a itself.
-    """
-
-    unit: float
-    variance: float
-    df: float
-
-    def observations(self, sums: FloatArray) -> FloatArray:
-        return np.asarray(sums[5])
-
-    def approximate(self, sums: FloatArray, z: FloatArray, sign: float) -> FloatArray:
-        return self._limit(sums, sign, lambda df: _nearly_t(df, z))
-
-    def exact(self, sums: FloatArray, error: FloatArray, sign: float) -> FloatArray:
-        def quantile(df: FloatArray) -> FloatArray:
-            return -_by_runs(special.stdtrit, df.round(9), error)  # Rounded, to make long runs.
-
-        return self.unit * self._limit(sums, sign, quantile)
-
-    def _limit(
-        self, sums: FloatArray, sign: float, quantile: Callable[[FloatArray], FloatArray]
-    ) -> FloatArray:
-        weight, total, scatter, if_independent, if_shared, _ = sums
-        # Satterthwaite's degrees of freedom; no fewer than if all nodes shared one estimate.
-        df = np.clip(weight * weight / np.minimum(if_independent, if_shared**2), 1, self.df)
-        own = quantile(df) * np.sqrt(scatter)
-        pooled = quantile(np.array([self.df])) * np.sqrt(self.variance * weight)
-        return np.asarray((sign * total + np.maximum(own, pooled)) / weight)
-
-
-@dataclass(frozen=True, eq=False)
 class Proportion(Pivot):
     """Clopper and Pearson's limits, from sums of trials and cases.
 
     Unequal probabilities within a block only make them safer (Hoeffding, 1956).
     """
 
-    range = (0.0, 1.0)
+    @property
+    def range(self) -> tuple[float, float]:
+        return 0.0, 1.0
 
     def observations(self, sums: FloatArray) -> FloatArray:
         return np.asarray(sums[0])
@@ -137,7 +105,10 @@ class Share(Pivot):
     """A block's share of a multinomial sample, spread over its cells. Sums of cells and counts."""
 
     total: float
-    range = (0.0, 1.0)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return 0.0, 1.0
 
     def approximate(self, sums: FloatArray, z: FloatArray, sign: float) -> FloatArray:
         return np.asarray(_nearly_clopper_pearson(sums[1], self.total, z, sign) / sums[0])
@@ -151,7 +122,10 @@ class Rate(Pivot):
     """Garwood's gamma limits, from sums of exposure/unit and events."""
 
     unit: float
-    range = (0.0, np.inf)
+
+    @property
+    def range(self) -> tuple[float, float]:
+        return 0.0, np.inf
 
     def approximate(self, sums: FloatArray, z: FloatArray, sign: float) -> FloatArray:
         shape = sums[1] + (sign > 0)
@@ -160,9 +134,9 @@ class Rate(Pivot):
 
     def exact(self, sums: FloatArray, error: FloatArray, sign: float) -> FloatArray:
         if sign > 0:
-            events = _by_runs(special.gammainccinv, sums[1] + 1, error)
+            events = by_runs(special.gammainccinv, sums[1] + 1, error)
         else:
-            events = _by_runs(special.gammaincinv, sums[1], error)
+            events = by_runs(special.gammaincinv, sums[1], error)
         return np.asarray(sign * events / sums[0] / self.unit)
 
 
@@ -170,8 +144,8 @@ def _clopper_pearson(
     cases: FloatArray, trials: FloatArray | float, error: FloatArray, sign: float
 ) -> FloatArray:
     if sign > 0:
-        return np.fmin(_by_runs(special.betainccinv, cases + 1, trials - cases, error), 1)
-    return -np.fmax(_by_runs(special.betaincinv, cases, trials - cases + 1, error), 0)
+        return np.fmin(by_runs(special.betainccinv, cases + 1, trials - cases, error), 1)
+    return -np.fmax(by_runs(special.betaincinv, cases, trials - cases + 1, error), 0)
 
 
 def _nearly_clopper_pearson(
@@ -184,17 +158,3 @@ def _nearly_clopper_pearson(
     inverse_root = np.fmax(((1 - b) ** 2 - square * b) / ((1 - a) * (1 - b) + z * spread), 0)
     odds_against = away / toward * inverse_root * inverse_root * inverse_root
     return np.asarray((1 if sign > 0 else -odds_against) / (1 + odds_against))
-
-
-def _nearly_t(df: FloatArray, z: FloatArray) -> FloatArray:
-    """Wallace's approximation to the t quantile."""
-    scaled = z * ((8 * df + 3) / (8 * df + 1))
-    return np.asarray(np.sqrt(df * np.expm1(scaled * scaled / df)))
-
-
-def _by_runs(function: Callable[..., FloatArray], *arguments: FloatArray) -> FloatArray:
-    """A slow function, called once for each run of equal arguments."""
-    table = np.array(np.broadcast_arrays(*arguments))
-    fresh = np.ones(table.shape[1], bool)
-    fresh[1:] = (table[:, 1:] != table[:, :-1]).any(axis=0)
-    return np.asarray(function(*table[:, fresh])[np.cumsum(fresh) - 1])

@@ -96,6 +96,16 @@ class LatticeFit(Fit):
         """(rows, 2) confidence limits for the probability of any lattice points, seen or not."""
         return self._limits_at(self._read(new), check_level(level))
 
+    @property
+    def counts(self) -> FloatArray:
+        """How often each of `points` was seen."""
+        return read_only(self._sample.counts)
+
+    @property
+    def axes(self) -> tuple[str, ...]:
+        """The name of each coordinate."""
+        return tuple(self._sample.names)
+
     def conf_band(self, *, level: float = 0.95) -> FloatArray:
         """Limits that hold at all observed points at once, shaped as `conf_int`."""
         # Two ways to share the error that the sample cannot influence, and half of it for each:

@@ -10,7 +10,7 @@ import numpy as np
 
 from rootn.estimators.isotonic.blocks.balls import sum_subtrees
 from rootn.estimators.isotonic.lattice.points import LatticeSample
-from rootn.estimators.isotonic.samples.sample import totals
+from rootn.estimators.isotonic.samples.arithmetic import totals
 from rootn.models.orders import Order, group_rows
 from rootn.models.orders.grouping import dense_ranks
 from rootn.runtime.arrays import FloatArray, IntArray

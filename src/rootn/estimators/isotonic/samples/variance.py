@@ -17,7 +17,7 @@ _MOST_DF_FROM_ONE_CELL = 3.0
 # A stretch of five cells with this many degrees of freedom within cells counts as replicated.
 _REPLICATED_DF = 3
 # Overlapping contrasts are correlated. These are 1 / Σρ² for first and second differences.
-_FIRST_DIFFERENCE_DF, _SECOND_DIFFERENCE_DF = 2 / 3, 18 / 35
+_FIRST_DIFFERENCE_DF, SECOND_DIFFERENCE_DF = 2 / 3, 18 / 35
 _FEWEST_FOR_SECOND_DIFFERENCES = 10
 
 
@@ -56,7 +56,7 @@ def estimate_variances(
     if not df.any():
         return Variances(0.0, 0.0, df, df, df)
     own = replicated & (within > 0)
-    borrowed, borrowed_df = _windowed(squares, df, _WINDOW_DF, _WINDOW_DF_AT_AN_END)
+    borrowed, borrowed_df = nearby_variance(squares, df)
     wide = max(_WINDOW_DF, np.sqrt(df.sum()))
     for sweep in sweeps:
         across, _ = _windowed(squares[sweep], df[sweep], wide, _WINDOW_DF)
@@ -66,7 +66,7 @@ def estimate_variances(
         df=max(float(df.sum()), 1.0),
         local=np.where(own, scatter / np.maximum(within, 1), borrowed),
         local_df=np.where(own, within, borrowed_df),
-        contributed_df=np.where(own, within, np.maximum(df, _SECOND_DIFFERENCE_DF)),
+        contributed_df=np.where(own, within, np.maximum(df, SECOND_DIFFERENCE_DF)),
     )
 
 
@@ -83,8 +83,13 @@ def neighbour_contrasts(y: FloatArray, weights: FloatArray) -> tuple[FloatArray,
     else:
         factor = variances[2:] + 4 * variances[1:-1] + variances[:-2]
         squares[..., 1:-1] = np.diff(y, 2) ** 2 / factor
-        df[1:-1] = _SECOND_DIFFERENCE_DF
+        df[1:-1] = SECOND_DIFFERENCE_DF
     return squares, df
+
+
+def nearby_variance(squares: FloatArray, df: FloatArray) -> tuple[FloatArray, FloatArray]:
+    """For cells in sequence: the mean square about each, and its degrees of freedom."""
+    return _windowed(squares, df, _WINDOW_DF, _WINDOW_DF_AT_AN_END)
 
 
 def _windowed(

@@ -3,14 +3,22 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Callable
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import ClassVar, Self
 
 import numpy as np
 
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.blocks.pivots import Pivot
+from rootn.estimators.isotonic.samples.observations import Observations
 from rootn.runtime.arrays import FloatArray, IntArray
+
+
+@dataclass(frozen=True, eq=False)
+class Sampler:
+    draw: Callable[[np.random.Generator], "Cells"]
+    errors: str
+    """Completes "Samples were drawn from the fitted values, as ..."."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +38,8 @@ class Cells(ABC):
     """The unrestricted estimate; any finite number in a cell without weight."""
     weights: FloatArray
     """The weights of the projection."""
+    rows: Observations | None = field(default=None, kw_only=True)
+    """Where the variance is estimated from them."""
 
     family: ClassVar[str]
     description: ClassVar[str]
@@ -38,16 +48,23 @@ class Cells(ABC):
         """The sample with cell i merged into cell ``groups[i]`` of ``size``."""
         reached = np.zeros(size, bool)
         reached[groups] = True
+        rows = None if self.rows is None else self.rows.moved(groups)
         if len(groups) != size or not reached.all():
-            return self._merged(groups, size)
+            return replace(self._merged(groups, size), rows=rows)
         arrays = {name: v for name, v in vars(self).items() if isinstance(v, np.ndarray)}
-        return replace(self, **{name: _moved(v, groups) for name, v in arrays.items()})
+        return replace(self, rows=rows, **{name: _moved(v, groups) for name, v in arrays.items()})
 
     def on_nodes(self, design: ObservedOrder) -> Self:
         """The sample, from the elements of an order to its nodes, where tied elements are one."""
+        if design.elements_are_nodes:
+            return self
         return self.pooled(design.order.classes, design.order.poset.size)
 
-    def facts(self) -> list[tuple[str, object]]:
+    @property
+    def is_clustered(self) -> bool:
+        return self.rows is not None and self.rows.clusters is not None
+
+    def facts(self, design: ObservedOrder) -> list[tuple[str, object]]:
         return []
 
     @abstractmethod
@@ -59,9 +76,7 @@ class Cells(ABC):
         """How ``y`` varies if its mean is ``truth``."""
 
     @abstractmethod
-    def sampler(
-        self, truth: FloatArray, design: ObservedOrder
-    ) -> Callable[[np.random.Generator], Self]:
+    def sampler(self, truth: FloatArray, design: ObservedOrder) -> Sampler:
         """Draws new samples of the same design, whose means are ``truth``."""
 
     @abstractmethod
@@ -74,27 +89,3 @@ def _moved(values: FloatArray, places: IntArray) -> FloatArray:
     moved = np.empty_like(values)
     moved[places if values.ndim == 1 else np.ix_(places, places)] = values
     return moved
-
-
-def totals(values: FloatArray, groups: IntArray, size: int) -> FloatArray:
-    return np.bincount(groups, values, size).astype(np.float64, copy=False)
-
-
-def ratio(numerator: FloatArray, denominator: FloatArray) -> FloatArray:
-    """The quotient, and zero where the denominator is."""
-    quotient = np.zeros(np.broadcast_shapes(np.shape(numerator), np.shape(denominator)))
-    return np.divide(numerator, denominator, out=quotient, where=denominator > 0)
-
-
-def unit_of(values: FloatArray) -> float:
-    """A power of two near the largest value. In that unit sums and squares cannot overflow."""
-    largest = max(values.max(), -values.min())
-    return math.ldexp(1.0, math.frexp(largest)[1] - 1) if largest else 1.0
-
-
-def means(y: FloatArray, weights: FloatArray, groups: IntArray, size: int) -> FloatArray:
-    """Each group's weighted mean, exact where its values are equal."""
-    unit, anchor, held = unit_of(y), np.zeros(size), weights > 0
-    anchor[groups[held]] = y[held]
-    shift = totals(weights * (y / unit - anchor[groups] / unit), groups, size)
-    return (anchor / unit + ratio(shift, totals(weights, groups, size))) * unit

@@ -41,7 +41,7 @@ class StepLine:
         places = (ranks.repeat(2)[:-1] + ranks.repeat(2)[1:]) / 2 if gaps else 1.0 * ranks
         labels = scale.labels and [scale.labels[rank] for rank in ranks]
         thinned = parts.AxisScale(scale.title, scale.positions[ranks], labels, scale.dated)
-        rows = domain.at_places(places[:, None])
+        rows = domain.at_places(places[:, None].astype(np.float64))
         return cls(domain, rows, thinned, scale.positions[predictor.ranks])
 
     def band(self, limits: FloatArray) -> FloatArray:

@@ -135,3 +135,17 @@ def test_the_inverse_needs_one_predictor_and_a_finite_target():
         rn.isotonic(rn.Order.grid((2, 2)), [[1, 2], [3, 4]]).inverse(2)
     with pytest.raises(rn.InputError, match="target must be finite"):
         rn.isotonic(rn.Order.chain(2), [1, 2]).inverse(np.inf)
+
+
+@pytest.mark.parametrize("options", [{"cluster": np.arange(300) % 40}, {"adjust": "z"}, {}])
+def test_sparse_limits_are_nearly_those_of_a_ladder_for_each_node(options, monkeypatch):
+    rng, x = np.random.default_rng(0), np.arange(300)
+    table = {"x": x, "z": rng.normal(size=300), "y": rng.normal(x / 150)}
+    fit = rn.isotonic("y ~ x", table, **options)
+    ladders = fit.conf_int()
+    monkeypatch.setattr(choice, "_LEAST_FOR_SPARSE_LIMITS", 2)
+    assert np.median(np.diff(fit.conf_int())) / np.median(np.diff(ladders)) == pytest.approx(
+        1.03, abs=0.07
+    )
+    assert_allclose(fit.predict_interval([299, 7, 7]), fit.conf_int()[[299, 7, 7]])
+    assert fit.predict_interval([]).shape == (0, 2)

@@ -4,7 +4,7 @@ import numpy as np
 
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.hypotheses import run_test
-from rootn.estimators.isotonic.samples.cells import Cells
+from rootn.estimators.isotonic.samples.cells import CellData
 from rootn.estimators.isotonic.samples.dispersion import Dispersion
 from rootn.estimators.isotonic.samples.normal import KnownErrorCells, NormalCells
 from rootn.models.orders import Order
@@ -21,14 +21,16 @@ _FIRST_DRAWS, _DISMISSED, _DRAWS = 50, 0.03, 2_000
 _STRETCHES, _LONG_CHAIN = 15, 45
 
 
-def contradicts_order(sample: Cells, design: ObservedOrder, dispersion: Dispersion | None) -> bool:
+def contradicts_order(
+    sample: CellData, design: ObservedOrder, dispersion: Dispersion | None
+) -> bool:
     """``sample`` has a cell for each element."""
     if design.is_chain and (count := len(design.tour)) > _LONG_CHAIN:
         places = np.maximum(np.cumsum(design.occupied) - 1, 0)[design.order.classes]
         sample = sample.pooled(places * _STRETCHES // count, _STRETCHES)
         design = ObservedOrder(Order.chain(_STRETCHES), np.ones(_STRETCHES, bool))
 
-    def rejects(cells: Cells) -> bool:
+    def rejects(cells: CellData) -> bool:
         def pvalue(reps: int) -> float:
             return run_test(cells, design, False, reps, None, dispersion).pvalue
 

@@ -22,7 +22,7 @@ from rootn.estimators.isotonic.hypotheses import run_test
 from rootn.estimators.isotonic.limit import law_on_level_sets
 from rootn.estimators.isotonic.monotone import MonotoneFit
 from rootn.estimators.isotonic.samples.arithmetic import means
-from rootn.estimators.isotonic.samples.cells import Cells
+from rootn.estimators.isotonic.samples.cells import CellData
 from rootn.estimators.isotonic.samples.counts import CountCells
 from rootn.estimators.isotonic.samples.dispersion import Dispersion
 from rootn.estimators.isotonic.samples.normal import NormalCells
@@ -35,10 +35,11 @@ from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError, quiet, warn
 from rootn.runtime.seeds import Rng
 
+# Enough elements to meet any wide stretch that is out of order, and few enough to print at once.
 _SPOT_CHECKS = 100
 
 
-def project(order: Order, sample: Cells) -> FloatArray:
+def project(order: Order, sample: CellData) -> FloatArray:
     """The isotonic fit, in the order's shape."""
     weights = None if sample.weights.min() == sample.weights.max() else sample.weights
     return order.solve(sample.y[None], weights).reshape(order.shape)
@@ -49,7 +50,7 @@ class IsotonicFit(MonotoneFit):
     """The closest function to the data that respects an order. See `rootn.isotonic`."""
 
     _design: ObservedOrder
-    _sample: Cells
+    _sample: CellData
 
     _plots: ClassVar[str] = "isotonic"
     _title: ClassVar[str] = "Isotonic regression"
@@ -224,12 +225,12 @@ class IsotonicFit(MonotoneFit):
         source = f"the fitted values, as {sampler.errors}"
         return Replica(lambda rng: self._refit(sampler.draw(rng)), self.params, source)
 
-    def _refit(self, sample: Cells) -> Self:
+    def _refit(self, sample: CellData) -> Self:
         flags = flags_of(sample, self.domain)
         return replace(self, params=project(self.order, sample), _sample=sample, _flags=flags)
 
     def __getstate__(self) -> dict[str, Any]:
-        """Leave out what is cached, so that use does not change the pickle."""
+        """Leave out what is cached, which is several times larger than the fit."""
         return {field.name: getattr(self, field.name) for field in fields(self)}
 
 
@@ -245,7 +246,7 @@ def with_order_check(
     return replace(described, notes=[CONTRADICTION, *described.notes])
 
 
-def flags_of(sample: Cells, domain: Domain) -> dict[str, str]:
+def flags_of(sample: CellData, domain: Domain) -> dict[str, str]:
     flags = {}
     if isinstance(sample, NormalCells) and len(cells := sample.dominated()):
         first = domain.columns(cells[:1], "f")["term"][0]

@@ -15,7 +15,7 @@ from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.blocks.estimated import LEAST_DISPERSION_DF
 from rootn.estimators.isotonic.nulls import NullLaw, PValue
 from rootn.estimators.isotonic.samples.arithmetic import ratio, totals, unit_of
-from rootn.estimators.isotonic.samples.cells import Cells
+from rootn.estimators.isotonic.samples.cells import CellData
 from rootn.estimators.isotonic.samples.counts import BinomialCells, CountCells
 from rootn.estimators.isotonic.samples.dispersion import Dispersion
 from rootn.estimators.isotonic.samples.normal import CorrelatedCells, KnownErrorCells, NormalCells
@@ -31,7 +31,7 @@ _LEAST_EXPECTED_COUNT = 5
 
 
 def run_test(
-    sample: Cells,
+    sample: CellData,
     design: ObservedOrder,
     trend: bool,
     reps: int | None,
@@ -62,7 +62,7 @@ def named_result(trend: bool, statistic: float, pvalue: PValue) -> TestResult:
     return TestResult(name=name, statistic=statistic, pvalue=pvalue.value, pvalue_se=pvalue.error)
 
 
-def _test_weights(sample: Cells) -> FloatArray:
+def _test_weights(sample: CellData) -> FloatArray:
     if isinstance(sample, CountCells):
         return sample.sizes / unit_of(sample.sizes)
     return sample.precisions if isinstance(sample, KnownErrorCells) else sample.weights
@@ -75,7 +75,7 @@ class _Test:
     trend: bool
     dispersion: Dispersion | None = None
 
-    def run(self, sample: Cells) -> tuple[float, PValue]:
+    def run(self, sample: CellData) -> tuple[float, PValue]:
         if sample.is_clustered:
             return self._flipping_clusters(sample)
         if isinstance(sample, CountCells):
@@ -206,7 +206,7 @@ class _Test:
 
         return statistic, max(pvalue, test.null.mixture(tail) if statistic else PValue(1.0))
 
-    def _flipping_clusters(self, sample: Cells) -> tuple[float, PValue]:
+    def _flipping_clusters(self, sample: CellData) -> tuple[float, PValue]:
         """The wild cluster bootstrap: a random sign for each cluster's residuals from the null.
 
         The statistic is the sum of squares, over the noise in a cell's weighted mean.

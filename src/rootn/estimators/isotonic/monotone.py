@@ -65,7 +65,9 @@ class MonotoneFit(Fit):
         fit at observed rows. The rows of a chain or a grid are indices, which may be fractional;
         those of a graph are the numbers of its elements.
         """
-        return self.estimates_at(self.domain.locate(new))
+        if (surface := self.domain.surface) is None:
+            return self.estimates_at(self.domain.locate(new))
+        return self._midpoints(surface.locate(new))
 
     def predict_interval(self, new: object, *, level: float = 0.95) -> FloatArray:
         """(rows, 2) confidence limits for the true function at new rows, given as to `predict`.
@@ -101,16 +103,18 @@ class MonotoneFit(Fit):
 
     def estimates_at(self, new: NewRows) -> FloatArray:
         """`predict`, at rows that ``domain`` has located."""
-        fitted, surface, between = self.params.ravel(), self.domain.surface, new.elements < 0
-        estimates = fitted[new.elements]
-        if surface is not None and between.any():
-            places = list(new.places[between].T.copy())
-            estimates[between] = surface.envelope.midpoint(fitted, places)
+        estimates, between = self.params.ravel()[new.elements], new.elements < 0
+        estimates[between] = self._midpoints(new.places[between])
         return estimates
 
     @abstractmethod
     def limits_at(self, new: NewRows, level: float) -> FloatArray:
         """`predict_interval`, at rows that ``domain`` has located."""
+
+    def _midpoints(self, places: FloatArray) -> FloatArray:
+        if self.domain.surface is None or not len(places):
+            return np.empty(0)
+        return self.domain.surface.envelope.midpoint(self.params.ravel(), list(places.T.copy()))
 
     def _only_predictor(self, purpose: str) -> OrderedPredictor:
         if (predictor := self.domain.only_predictor) is None:

@@ -86,8 +86,8 @@ def isotonic(
     missing
         ``"drop"`` leaves out incomplete rows. An order's element then stays, as an empty cell.
 
-    The result is an `IsotonicFit`; with ``quantile`` a `QuantileFit`, with ``adjust`` an
-    `AdjustedFit`, and with ``within`` a `StratifiedFit` that holds one of those for each level.
+    The result is an `IsotonicFit`; with ``quantile`` an `IsotonicQuantileFit`; with ``adjust`` an
+    `AdjustedFit`; and with ``within`` a `StratifiedFit`, which holds one of those for each level.
 
     An option with a value for each row also takes a column's name, or one number for all rows.
 

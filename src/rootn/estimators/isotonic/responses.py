@@ -10,7 +10,7 @@ import numpy as np
 from rootn.data.arrays import require_counts, require_nonnegative, require_weights
 from rootn.data.rows import Rows
 from rootn.estimators.isotonic.samples.arithmetic import ratio, unit_of
-from rootn.estimators.isotonic.samples.cells import Cells
+from rootn.estimators.isotonic.samples.cells import CellData
 from rootn.estimators.isotonic.samples.counts import BinomialCells, PoissonCells
 from rootn.estimators.isotonic.samples.normal import CorrelatedCells, KnownErrorCells, NormalCells
 from rootn.estimators.isotonic.samples.observations import Observations
@@ -77,7 +77,7 @@ class ResponseRows:
             y = y[self._weights() > 0]
         return bool(y.min() >= 0 and y.max() <= 1 and np.isin(y, (0, 1)).all())
 
-    def sample(self, cov: FloatArray | None, binary: bool) -> Cells:
+    def sample(self, cov: FloatArray | None, binary: bool) -> CellData:
         """A cell for each row. ``cov`` covers dropped rows too."""
         if "trials" in self.rows.columns:
             return self._binomial()
@@ -113,7 +113,7 @@ class ResponseRows:
         self.rows.refuse(values > LARGEST_COUNT, name, f"must be at most {LARGEST_COUNT:g}")
         return values
 
-    def _binomial(self) -> Cells:
+    def _binomial(self) -> CellData:
         trials, cases = self.counts("trials"), self.counts(self.name)
         self.rows.refuse(cases > trials, self.name, "must not exceed trials")
         sizes = self._positive(self._repeated(trials), "trials")
@@ -121,7 +121,7 @@ class ResponseRows:
         rows = self._observations(ratio(cases, trials), sizes)
         return BinomialCells(rows.y, sizes, self._repeated(cases), sizes, rows=rows)
 
-    def _poisson(self) -> Cells:
+    def _poisson(self) -> CellData:
         exposure, events = self._column("exposure"), self.counts(self.name)
         require_nonnegative(exposure, "exposure", self.rows.kept)
         self.rows.refuse((events > 0) & (exposure == 0), self.name, "must be 0 where exposure is 0")
@@ -133,7 +133,7 @@ class ResponseRows:
         rows = self._observations(ratio(events, exposure), sizes)
         return PoissonCells(rows.y, weights, self._repeated(events), sizes, rows=rows)
 
-    def _measured(self, y: FloatArray) -> Cells:
+    def _measured(self, y: FloatArray) -> CellData:
         se = self._column("se")
         self.rows.refuse(se <= 0, "se", "must be positive")
         finite, sd = np.isfinite(se), float(se.min())
@@ -148,7 +148,7 @@ class ResponseRows:
         variances = ratio(variances, self._repeated(np.ones(len(y))))
         return KnownErrorCells(y, self._positive(weights, "weights"), variances, sd)
 
-    def _correlated(self, y: FloatArray, cov: FloatArray) -> Cells:
+    def _correlated(self, y: FloatArray, cov: FloatArray) -> CellData:
         if self.rows.kept is not None:
             cov = cov[np.ix_(*[self.rows.kept] * cov.ndim)]
         scale = float(cov.max()) or 1.0

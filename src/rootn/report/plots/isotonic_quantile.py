@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.data.options import check_level
 from rootn.estimators.isotonic.domain import Domain, NewRows
-from rootn.estimators.isotonic.quantiles import QuantileFit
+from rootn.estimators.isotonic.quantiles import IsotonicQuantileFit
 from rootn.report.plots import canvas
 from rootn.report.plots import isotonic_parts as parts
 from rootn.report.plots.isotonic_line import StepLine
@@ -17,7 +17,7 @@ from rootn.runtime.arrays import FloatArray
 _MOST_CELLS = 40
 
 
-def draw(fit: QuantileFit, ax: Any, *, level: float = 0.95) -> Any:
+def draw(fit: IsotonicQuantileFit, ax: Any, *, level: float = 0.95) -> Any:
     level, name = check_level(level), f"{parts.percent(fit.quantile)} quantile"
     if has_maps(fit.domain):
         return maps(fit, f"{name} of {fit.domain.response}", ax, level, facets=False)

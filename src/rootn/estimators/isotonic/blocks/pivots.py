@@ -28,6 +28,10 @@ class Pivot(ABC):
         """How many sums `condense` leaves."""
         return len(self.stats)
 
+    @property
+    def condenses(self) -> bool:
+        return type(self).condense is not Pivot.condense
+
     def condense(self, sums: FloatArray) -> FloatArray:
         return sums
 

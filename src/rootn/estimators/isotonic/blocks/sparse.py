@@ -6,7 +6,6 @@ saves error for a band, which must pay for every block.
 """
 
 from collections.abc import Callable, Iterator
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -45,9 +44,7 @@ def sparse_limits(pivot: Pivot, occupied: BoolArray, nodes: IntArray, error: flo
             wanted[starts] = True
             found = np.full(count + 1, sign * pivot.range[side])
             chosen = np.flatnonzero(wanted[:-1])
-            # A run begins within the root of its length, which costs long runs next to nothing.
-            table = list(_runs(stats, lambda doublings: 1 << doublings // 2))
-            found[chosen] = _best_runs(pivot, table, chosen, errors, sign)
+            found[chosen] = _best_runs(pivot, stats, chosen, errors, sign)
             limits[:, side] = sign * found[starts]
             advance(1)
     return limits
@@ -64,7 +61,8 @@ def sparse_band(pivot: Pivot, occupied: BoolArray, error: float) -> FloatArray:
         for side, sign, stats, starts in _sides(pivot, occupied, np.arange(len(occupied))):
             found = np.full(stats.shape[1] + 1, sign * pivot.range[side])
             table = _runs(stats, lambda doublings: 1 << max(doublings - 2, 0))
-            for (stride, sums), share in zip(table, shares, strict=True):
+            for (stride, raw), share in zip(table, shares, strict=True):
+                sums = _condensed(pivot, raw)
                 each = error * share * _run_shares(sums.shape[1])
                 scores = _scores(pivot, sums, each, sign)
                 # Only a run that beats all later ones can set a limit.
@@ -120,45 +118,52 @@ def _runs(stats: FloatArray, stride_after: Callable[[int], int]) -> Iterator[_Ru
 
 
 def _best_runs(
-    pivot: Pivot, table: list[_Runs], starts: IntArray, errors: FloatArray, sign: float
+    pivot: Pivot, stats: FloatArray, starts: IntArray, errors: FloatArray, sign: float
 ) -> FloatArray:
     """The signed limit of the run that looks best for each of the sorted ``starts``.
 
-    Going up the table finds which runs are needed. Coming down, each run passes on the better of
+    Going up in length finds the runs that are needed. Coming down, each run passes on the better of
     itself and its longer heir. Only the final winners get exact limits.
     """
-    needed, heirs = [starts], []
-    for shorter, longer in pairwise(table):
-        step = longer.stride // shorter.stride
-        later = (needed[-1] + step - 1) // step
+    table, heirs, runs, before = [], [], starts, 1
+    # A run begins within the root of its length, which costs long runs next to nothing.
+    for stride, sums in _runs(stats, lambda doublings: 1 << doublings // 2):
+        later = -(-runs // (stride // before))
         fresh = np.diff(later, prepend=-1) > 0
         heirs.append(np.cumsum(fresh) - 1)
-        needed.append(later[fresh & (later < longer.sums.shape[1])])
+        runs, before = later[fresh & (later < sums.shape[1])], stride
+        table.append(_condensed(pivot, sums if len(runs) == sums.shape[1] else sums[:, runs]))
     scores, winners = np.empty(0), np.empty(0, np.int64)
     for length in reversed(range(len(table))):
-        sums, runs = table[length].sums, needed[length]
-        own = _scores(
-            pivot, sums if len(runs) == sums.shape[1] else sums[:, runs], errors[length], sign
-        )
-        own_names = runs * len(table) + length
-        if length < len(heirs):
-            inherited = np.append(scores, np.inf)[heirs[length]]
-            own_names = np.where(inherited < own, np.append(winners, 0)[heirs[length]], own_names)
+        own = _scores(pivot, table[length], errors[length], sign)
+        names = np.arange(len(own)) * len(table) + length
+        if length + 1 < len(table):
+            inherited = np.append(scores, np.inf)[heirs[length + 1]]
+            names = np.where(inherited < own, np.append(winners, 0)[heirs[length + 1]], names)
             own = np.minimum(own, inherited)
-        scores, winners = own, own_names
+        scores, winners = own, names
     fresh = np.diff(winners, prepend=-1) != 0
     runs, lengths = np.divmod(winners[fresh], len(table))
     limits = np.empty(len(runs))
     for length in np.unique(lengths).tolist():
         won = lengths == length
-        limits[won] = _exact(pivot, table[length].sums, runs[won], errors[length], sign)
+        limits[won] = _exact(pivot, table[length], runs[won], errors[length], sign)
     return np.repeat(limits, np.diff(np.flatnonzero(fresh), append=len(fresh)))
+
+
+def _condensed(pivot: Pivot, sums: FloatArray) -> FloatArray:
+    if not pivot.condenses:
+        return sums
+    condensed = np.empty((pivot.width, sums.shape[1]))
+    for part in pieces(sums.shape[1], len(sums)):
+        condensed[:, part] = pivot.condense(sums[:, part])
+    return condensed
 
 
 def _scores(pivot: Pivot, sums: FloatArray, error: float | FloatArray, sign: float) -> FloatArray:
     scores, z = np.empty(sums.shape[1]), -special.ndtri(np.atleast_1d(error))
     for part in pieces(len(scores), len(sums)):
-        found = pivot.approximate(pivot.condense(sums[:, part]), z[part] if len(z) > 1 else z, sign)
+        found = pivot.approximate(sums[:, part], z[part] if len(z) > 1 else z, sign)
         scores[part] = np.fmin(found, np.inf)
     return scores
 
@@ -168,7 +173,7 @@ def _exact(
 ) -> FloatArray:
     limits, errors = np.empty(len(runs)), np.broadcast_to(error, len(runs))
     for part in pieces(len(runs), len(sums)):
-        limits[part] = exact_limits(pivot, pivot.condense(sums[:, runs[part]]), errors[part], sign)
+        limits[part] = exact_limits(pivot, sums[:, runs[part]], errors[part], sign)
     return limits
 
 

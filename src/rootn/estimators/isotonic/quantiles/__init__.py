@@ -9,6 +9,6 @@ from rootn.estimators.isotonic.quantiles.distribution import (
     IsotonicDistribution,
     isotonic_distribution,
 )
-from rootn.estimators.isotonic.quantiles.fit import QuantileFit, fit_quantile
+from rootn.estimators.isotonic.quantiles.fit import IsotonicQuantileFit, fit_quantile
 
-__all__ = ["IsotonicDistribution", "QuantileFit", "fit_quantile", "isotonic_distribution"]
+__all__ = ["IsotonicDistribution", "IsotonicQuantileFit", "fit_quantile", "isotonic_distribution"]

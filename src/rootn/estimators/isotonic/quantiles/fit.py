@@ -22,13 +22,13 @@ from rootn.runtime.errors import InputError
 from rootn.runtime.limits import QUANTILE_DRAWS
 
 
-def fit_quantile(located: LocatedRows, quantile: object) -> "QuantileFit":
+def fit_quantile(located: LocatedRows, quantile: object) -> "IsotonicQuantileFit":
     """`rootn.isotonic` with ``quantile=``."""
     probability = check_number(quantile, "quantile")
     if not 0 < probability < 1:
         raise InputError(f"quantile must lie between 0 and 1, such as 0.9, not {probability:g}.")
     read = rank_rows(located)
-    return QuantileFit(
+    return IsotonicQuantileFit(
         params=lowest_minimiser(read.domain.order, read.rows, probability),
         nobs=read.nobs,
         dropped=read.dropped,
@@ -39,7 +39,7 @@ def fit_quantile(located: LocatedRows, quantile: object) -> "QuantileFit":
 
 
 @dataclass(frozen=True, eq=False, repr=False, kw_only=True)
-class QuantileFit(MonotoneFit):
+class IsotonicQuantileFit(MonotoneFit):
     """The monotone function with the least pinball loss. See `rootn.isotonic`."""
 
     quantile: float

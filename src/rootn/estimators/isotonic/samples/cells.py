@@ -16,7 +16,7 @@ from rootn.runtime.arrays import FloatArray, IntArray
 
 @dataclass(frozen=True, eq=False)
 class Sampler:
-    draw: Callable[[np.random.Generator], "Cells"]
+    draw: Callable[[np.random.Generator], "CellData"]
     errors: str
     """Completes "Samples were drawn from the fitted values, as ..."."""
 
@@ -31,7 +31,7 @@ class CellCovariance:
 
 
 @dataclass(frozen=True, eq=False)
-class Cells(ABC):
+class CellData(ABC):
     """Sufficient statistics for each cell: a row of data, an element or a node of the order."""
 
     y: FloatArray

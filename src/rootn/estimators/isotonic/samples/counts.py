@@ -12,7 +12,7 @@ from rootn.estimators.isotonic.blocks.jackknife import ClusteredCounts
 from rootn.estimators.isotonic.blocks.pivots import Pivot, Proportion, Rate, Share
 from rootn.estimators.isotonic.samples import worlds
 from rootn.estimators.isotonic.samples.arithmetic import means, ratio, totals, unit_of
-from rootn.estimators.isotonic.samples.cells import CellCovariance, Cells, Sampler
+from rootn.estimators.isotonic.samples.cells import CellCovariance, CellData, Sampler
 from rootn.estimators.isotonic.samples.dispersion import (
     LEAST_CHAIN,
     Dispersion,
@@ -27,7 +27,7 @@ _LARGEST_URN = 10**9  # NumPy's hypergeometric sampler stops here.
 
 
 @dataclass(frozen=True, eq=False)
-class CountCells(Cells):
+class CountCells(CellData):
     """``events`` in cells of known ``sizes``: trials, exposure or a number of categories."""
 
     events: FloatArray
@@ -98,7 +98,7 @@ class CountCells(Cells):
         rows = rows.expanded()
         varied = worlds.correlated_counts(rows, truth, correlation, self.is_binomial)
 
-        def draw(rng: np.random.Generator) -> Cells:
+        def draw(rng: np.random.Generator) -> CellData:
             if correlation:
                 events = (varied(rng) * rows.weights).round()
             else:

@@ -15,7 +15,7 @@ from rootn.estimators.isotonic.blocks.student import kept_skewness
 from rootn.estimators.isotonic.limit_covariance import square_root
 from rootn.estimators.isotonic.samples import worlds
 from rootn.estimators.isotonic.samples.arithmetic import means, ratio, totals, unit_of
-from rootn.estimators.isotonic.samples.cells import CellCovariance, Cells, Sampler
+from rootn.estimators.isotonic.samples.cells import CellCovariance, CellData, Sampler
 from rootn.estimators.isotonic.samples.observations import Observations
 from rootn.estimators.isotonic.samples.residuals import (
     LEAST_FOR_DOMINANCE,
@@ -33,7 +33,7 @@ _CAUTION = 0.8
 
 
 @dataclass(frozen=True, eq=False)
-class NormalCells(Cells):
+class NormalCells(CellData):
     """Means of ``replicates`` observations each, of variance σ² / weight, with σ unknown."""
 
     replicates: FloatArray
@@ -114,7 +114,7 @@ class NormalCells(Cells):
             has_shape = len(shared) >= worlds.LEAST_RESIDUALS
             kind = f"measurements with {'resampled residuals' if has_shape else 'normal errors'}"
 
-        def draw(rng: np.random.Generator) -> Cells:
+        def draw(rng: np.random.Generator) -> CellData:
             drawn = replace(rows, y=centres + self.unit * errors(rng))
             return self.of(drawn).pooled(rows.cells, len(self.y))
 
@@ -123,7 +123,7 @@ class NormalCells(Cells):
     def _normal_sampler(self, truth: FloatArray, variances: FloatArray) -> Sampler:
         errors, half_df = self.unit * np.sqrt(variances), np.maximum(self.replicates - 1, 0) / 2
 
-        def draw(rng: np.random.Generator) -> Cells:
+        def draw(rng: np.random.Generator) -> CellData:
             scatter = variances * self.weights * rng.gamma(half_df, 2)
             return replace(self, y=rng.normal(truth, errors), scatter=scatter, rows=None)
 
@@ -168,7 +168,7 @@ class NormalCells(Cells):
 
 
 @dataclass(frozen=True, eq=False)
-class KnownErrorCells(Cells):
+class KnownErrorCells(CellData):
     """Independent estimates with known errors."""
 
     covariance: FloatArray

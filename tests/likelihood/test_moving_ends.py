@@ -120,6 +120,13 @@ def test_a_shape_that_runs_to_a_limiting_family_is_on_the_boundary():
     assert fit.conf_int()[0, 1] == np.inf
 
 
+@pytest.mark.parametrize(("name", "shape"), [("dgamma", 1.1), ("dweibull", 2.07)])
+def test_a_density_that_vanishes_at_loc_finds_its_gap(name, shape):
+    law = getattr(stats, name)
+    x = law.rvs(shape, loc=5, size=100, random_state=2)
+    assert rn.mle(name, x).loglik > -law.nnlf(law.fit(x, shape, loc=5, scale=1), x) - 1e-6
+
+
 def test_a_fit_prints_though_its_profile_meets_a_spike():
     x = stats.dgamma.rvs(1.1, loc=5, size=100, random_state=0)
     assert "dgamma" in str(rn.mle("dgamma", x))

@@ -83,7 +83,10 @@ def _promising(criterion: Criterion, pools: Sequence[FloatArray], keep: int) -> 
             starts.append(pool[0])
             continue
         scores = criterion.screen(pool)
-        ranked = pool[np.argsort(scores)[: np.count_nonzero(scores < np.inf)]]
+        order = np.argsort(scores)[: np.count_nonzero(scores < np.inf)]
+        if criterion.numerical:  # Starts that tie differ only in what the data cannot see.
+            order = order[np.diff(scores[order], prepend=-np.inf) > 1e-6]
+        ranked = pool[order]
         if len(pool) and not len(ranked):
             ranked = pool[:1]  # Nothing is feasible; a descent will look around one of them.
         for _ in range(keep):

@@ -20,6 +20,8 @@ _CLOSING, _DISTANT = 1e-8, 2.0
 _IN_SIGHT, _NEAR = 1e3, 1.0
 # As a pinned gap widens tenfold, a finite density changes the objective by less than this.
 _STEADY = 1e-3
+# An open gap that has shrunk to this, and is lower still when pinned, is sliding into a spike.
+_SLIDING = 1e-5
 # A fall that is not rounding.
 _FALL = 1e-8
 _STEP = 1e-4
@@ -89,7 +91,8 @@ class AlongWalls(Objective):
             # A density that stays finite there pulls its end onto the data. One that does not may
             # have a maximum short of its spike.
             steady = abs(self._with_gap(index, 10 * _PINNED) - pinned) < _STEADY
-            if not (steady and pinned <= self._with_gap(index, gap)):
+            sliding = not crossed and gap < _SLIDING
+            if not ((steady or sliding) and pinned <= self._with_gap(index, gap)):
                 return 1e-2 if crossed else gap
         gap, lowest = _PINNED, pinned - _FALL
         for wider in (1e-6, 1e-4, 1e-2, 0.1, 1.0):

@@ -23,6 +23,8 @@ _REFUSED = {
     "vonmises": "its density repeats along the line; use 'vonmises_line'",
 }
 _SYMMETRIC = {"gennorm", "hypsecant", "laplace"}
+# Their density at loc is zero if the shape is above 1, and infinite if it is below.
+_REFLECTED = {"dgamma", "dweibull"}
 # By here a family is as good as its limit, and its formulas are about to lose their digits.
 _LARGEST_SHAPE = 1e5
 # What scipy's special functions raise, besides returning NaN, at extreme parameters.
@@ -86,6 +88,8 @@ class ScipyFamily(NumericalFamily):
             heights = self.logpdf(points, (*shapes, *grid)) @ weights
             best = int(np.where(np.isfinite(heights), heights, -np.inf).argmax())
             pool.append((*shapes, locs[best], scales[best]))
+        if self.name in _REFLECTED and "loc" not in held:
+            return [pool, _in_the_widest_gaps(x, share, held)]
         return [pool]
 
     def chart(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Chart:
@@ -112,6 +116,10 @@ class ScipyFamily(NumericalFamily):
     def regular(self, theta: Theta) -> bool:
         """Whether an end that moves does no harm: the density must leave it at least as a line."""
         return self.name == "pearson3" and abs(theta[0]) < math.sqrt(2)
+
+    def collapsed(self, theta: Theta) -> bool:
+        # A loc that is held is zero; a free one slides onto an observation.
+        return self.name in _REFLECTED and theta[0] < 1 and theta[1] != 0
 
     def _searched(self, parameter: Parameter, largest: float) -> Parameter:
         if parameter.role != "shape":
@@ -176,6 +184,18 @@ class ScipyFamily(NumericalFamily):
         if self.discrete or parameter.upper == math.inf:
             linked.append(math.log(1.1 * np.abs(x).max() + 1))
         return [parameter.unlink(z) for z in linked]
+
+
+def _in_the_widest_gaps(x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> list[Theta]:
+    """Starts for a density that vanishes at loc, which no descent can move past an observation."""
+    central = np.unique(x)
+    central = central[len(central) // 5 : len(central) - len(central) // 5]
+    widest = np.argsort(np.diff(central))[-20:]
+    return [
+        (shape, loc, held.get("scale", factor * float(share @ np.abs(x - loc))))
+        for loc in ((central[widest] + central[widest + 1]) / 2).tolist()
+        for shape, factor in [(1.2, 0.9), (2.0, 0.5), (2.0, 1.1)]
+    ]
 
 
 def _kept(shape: FloatArray, inside: BoolArray) -> FloatArray:

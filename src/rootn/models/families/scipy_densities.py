@@ -112,6 +112,12 @@ def _nct(z: FloatArray, df: Any, nc: Any) -> Any:
     return at_peak + np.log(2 * denominator * width * (weights * heights).sum(0)) - _LOG_ROOT_TAU
 
 
+def _ncf(z: FloatArray, *shapes: Any) -> Any:
+    from scipy import stats
+
+    return np.log(stats.ncf._pdf(z, *shapes))
+
+
 def _irwinhall(z: FloatArray, n: Any) -> Any:
     from scipy.interpolate import BSpline
 
@@ -180,6 +186,7 @@ DENSITIES: dict[str, Density] = {
     "kappa4": _kappa4,
     "ksone": _ksone,
     "kstwo": _kstwo,
+    "ncf": _costly(_ncf, positive=True),
     "nct": _costly(_nct, positive=False),
     "ncx2": _costly(_ncx2, positive=True),
     "pearson3": _pearson3,

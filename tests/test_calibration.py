@@ -57,6 +57,16 @@ def test_a_group_stays_in_one_fold():
     assert np.abs(model.predict_proba(X) - 0.5).max() < 0.15
 
 
+def test_copies_of_a_row_in_one_group_do_not_narrow_the_limits():
+    (X, y, _), new = sample(400), sample(50, seed=1)[0]
+    rows = np.arange(400).repeat(9)
+    once = CalibratedClassifier(frozen()).fit(X, y)
+    grouped = CalibratedClassifier(frozen()).fit(X[rows], y[rows], groups=rows)
+    # Nine times the independent rows would about halve the width.
+    widths = [np.diff(model.predict_proba_interval(new)).mean() for model in (once, grouped)]
+    assert widths[1] > 0.85 * widths[0]
+
+
 def test_one_score_has_clopper_and_pearsons_limits():
     X, y = np.zeros((80, 2)), np.arange(80) < 12
     limits = CalibratedClassifier(frozen(), level=0.9).fit(X, y).predict_proba_interval(X[:1])

@@ -77,7 +77,8 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
     ) -> Self:
         """Fit. ``sample_weight`` adds no observations: the limits count each row once.
 
-        ``groups`` labels rows that depend on each other; each group then stays in one fold.
+        ``groups`` labels rows that depend on each other; each group then stays in one fold,
+        and the limits allow for the dependence.
         """
         level, estimator = check_level(self.level), clone(self._estimator)
         X, labels = self._read(X, y)
@@ -98,7 +99,7 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
             scores = self._held_out_scores(estimator, X, labels, groups, options)
             estimator.fit(X, labels, **options)
         self.estimator_ = estimator
-        self._calibrate(scores, labels == self.classes_[1], weights, level)
+        self._calibrate(scores, labels == self.classes_[1], weights, groups, level)
         return self
 
     def predict(self, X: Any) -> NDArray[Any]:
@@ -164,14 +165,22 @@ class CalibratedClassifier(ClassifierMixin, MetaEstimatorMixin, BaseEstimator): 
             return _as_scores(cross_val_predict(estimator, X, labels, method=method, **folds))
 
     def _calibrate(
-        self, scores: FloatArray, second: NDArray[Any], weights: FloatArray | None, level: float
+        self,
+        scores: FloatArray,
+        second: NDArray[Any],
+        weights: FloatArray | None,
+        groups: Any,
+        level: float,
     ) -> None:
         self.calibrator_ = IsotonicRegressor().fit(scores[:, None], second, weights)
         self.scores_ = np.unique(scores)
         if len(self.scores_) > _MOST_SCORES:
             evenly = np.linspace(0, len(scores) - 1, _MOST_SCORES).round().astype(np.int64)
             self.scores_ = np.unique(np.sort(scores)[evenly])
-        fit = isotonic("y ~ score", {"y": second, "score": scores}, weights=weights)
+        clusters = None if groups is None else np.asarray(groups)
+        fit = isotonic(
+            "y ~ score", {"y": second, "score": scores}, weights=weights, cluster=clusters
+        )
         self.limits_ = fit.predict_interval(self.scores_, level=level)
 
     def _new_scores(self, X: Any) -> FloatArray:

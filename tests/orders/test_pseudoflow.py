@@ -1,6 +1,7 @@
 """The two solvers for a general graph, which share no code, against each other."""
 
 import joblib
+import numba
 import numpy as np
 import pytest
 from hypothesis import given
@@ -73,11 +74,20 @@ def test_as_python_it_gives_the_same_bits(monkeypatch, seed):
     assert order.project(y, w).tobytes() == compiled.tobytes()
 
 
-def test_only_a_commands_first_small_jobs_are_spared_compiling():
-    double = kernel(lambda x: 2 * x)
+def twice(x):
+    return 2 * x
+
+
+def test_only_a_commands_first_small_jobs_are_spared_compiling(monkeypatch, tmp_path):
+    monkeypatch.setattr(numba.config, "CACHE_DIR", str(tmp_path))
+    double = kernel(twice)
     assert for_job(double, 10) is double
     with one_off():
         assert for_job(double, 10**6) is double
-        assert for_job(double, 2000)(21) == 42
-        assert for_job(double, 2000) is double
+        assert for_job(double, 15_000)(21) == 42
+        assert for_job(double, 15_000) is double
     assert not double.signatures
+    double(1)
+    cached = kernel(twice)
+    with one_off():
+        assert for_job(cached, 10) is cached

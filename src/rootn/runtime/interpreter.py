@@ -8,11 +8,12 @@ import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from pathlib import Path
 from types import FunctionType
 from typing import Any
 
-# Vertices and edges, of all jobs together: about a tenth of a second in Python.
-_ALLOWANCE = 3_000
+# Vertices and edges, of all jobs together: 0.6 s in Python, an eighth of the time to compile.
+_ALLOWANCE = 20_000
 _thread = threading.local()
 
 
@@ -28,10 +29,18 @@ def one_off() -> Iterator[None]:
 
 def for_job(kernel: Any, work: int) -> Any:
     """``kernel``, or its source as Python. It must mean the same in both, and use no intrinsic."""
-    if work > getattr(_thread, "allowance", 0) or getattr(kernel, "signatures", True):
+    if work > getattr(_thread, "allowance", 0) or _is_compiled(kernel):
         return kernel
     _thread.allowance -= work
     return interpreted(kernel)
+
+
+def _is_compiled(kernel: Any) -> bool:
+    """In this process or, as far as its files show, in the cache."""
+    if getattr(kernel, "signatures", True):
+        return True
+    folder = kernel.stats.cache_path
+    return folder is not None and any(Path(folder).glob(f"*.{kernel.__name__}-*.nbi"))
 
 
 @cache

@@ -183,3 +183,11 @@ def test_very_few_residual_degrees_of_freedom_are_flagged():
     wide, narrow = "y ~ x * z + I(x**2) + I(z**2)", "y ~ x + z"
     assert "few_rows" in rn.mle(rn.regression(wide, "gamma"), table).flags
     assert "few_rows" not in rn.mle(rn.regression(narrow, "gamma"), table).flags
+
+
+def test_a_users_family_predicts_its_mean():
+    rayleigh = rn.Family(
+        lambda y, s: np.log(y / s**2) - y**2 / (2 * s**2), {"s": (0, None)}, support=(0, None)
+    )
+    fit = rn.mle(rn.regression("y ~ x", rayleigh), POSITIVE)
+    assert_allclose(fit.predict({"x": [0, 1]}), np.exp(fit.params.cumsum()) * np.sqrt(np.pi / 2))

@@ -111,3 +111,13 @@ def test_a_steep_fit_with_one_overlap_is_not_separated():
     fit = rn.mle(rn.regression("y ~ x", "bernoulli"), {"x": x, "y": np.append(x[:40] > 0, [1, 0])})
     assert "separated" not in fit.flags
     assert np.isfinite(fit.conf_int()).all()
+
+
+def test_an_effect_that_tends_to_a_finite_value_is_tested_as_its_interval_says():
+    x = np.linspace(-1, 1, 16)
+    (row,) = (
+        rn.mle(rn.regression("y ~ x", "bernoulli"), {"x": x, "y": x > 0.1})
+        .effects("x")
+        .itertuples()
+    )
+    assert (row.p_value < 0.05) == (row.conf_low > 0)

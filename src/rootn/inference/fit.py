@@ -11,7 +11,7 @@ from rootn.data.options import check_choice, check_level
 from rootn.inference.display import Description, Displayed, upper_layer
 from rootn.inference.results import strict_json
 from rootn.runtime.arrays import FloatArray, IntArray, read_only
-from rootn.runtime.errors import InputError, warn
+from rootn.runtime.errors import EstimationError, InputError, warn
 from rootn.runtime.seeds import Rng
 
 if TYPE_CHECKING:
@@ -261,8 +261,14 @@ class Fit(Displayed):
         if size > _ROWS_SHOWN:
             ends = np.r_[:half, size - half : size]
             rows = ends if rows is None else rows[ends]
-        table = self._remembered_table(rows, level, method, options)
         outline = self._outline()
+        try:
+            table = self._remembered_table(rows, level, method, options)
+        except EstimationError as error:  # A fit that was returned prints.
+            import pandas as pd
+
+            table = pd.DataFrame({**self._columns(rows), "conf_low": np.nan, "conf_high": np.nan})
+            outline = replace(outline, notes=[f"No intervals were found. {error}", *outline.notes])
         dropped = [("Rows dropped as missing", self.dropped)] if self.dropped else []
         return replace(
             outline,

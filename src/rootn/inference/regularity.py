@@ -164,7 +164,8 @@ def is_kinked(model: RowModel, best: Minimum, coarse_hessian: Callable[[], Float
 def _tends(model: RowModel, limit: Limit) -> str:
     family = limit.family
     if model.statement is not None:
-        return f"The model tends to a {family.name} regression; fit that instead."
+        name = "Poisson" if family.name == "poisson" else family.name
+        return f"The model tends to a {name} regression; fit that instead."
     theta = zip(family.parameters, model.law.units.restore_theta(family, limit.theta), strict=True)
     hidden = {*model.law.held, *family.defaults}
     shown = ", ".join(f"{p.name} = {value:.6g}" for p, value in theta if p.name not in hidden)

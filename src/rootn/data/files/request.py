@@ -64,7 +64,8 @@ class Request:
 
     def chosen(self, present: Collection[str]) -> list[str]:
         """The names to return from a file that has these."""
-        optional = [name for name in self.optional if name in present]
+        keys = set(map(name_key, present)) if self.columns else set()
+        optional = [name for name in self.optional if name_key(clean(name)) in keys]
         return [*(self.columns or present), *optional]
 
     def is_text(self, name: str) -> bool:

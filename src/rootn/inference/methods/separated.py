@@ -12,7 +12,7 @@ from rootn.inference.solution import Solution
 from rootn.models.separation import Separation
 from rootn.optimize.profile import Interval
 from rootn.optimize.targets import Target
-from rootn.runtime.arrays import FloatArray
+from rootn.runtime.arrays import BoolArray, FloatArray
 
 
 class Opened(IntervalMethod):
@@ -56,7 +56,7 @@ class Opened(IntervalMethod):
         sides = self._sides(target)
         method = self._of_infinite if sides.any() else None
         result = (method or self.inner).test(target, values)
-        if target.size == 1 and sides[0] * (values[0] - target(self.solution.u)[0]) > 0:
+        if target.size == 1 and self._is_open(target, values)[0]:
             return replace(result, statistic=0.0, pvalue=1.0)
         return result
 
@@ -68,7 +68,15 @@ class Opened(IntervalMethod):
         ):
             if len(which := np.flatnonzero(chosen)):
                 pvalues[which] = method.pvalues(target.take(which), values[which])
-        return np.where(sides * (values - target(self.solution.u)) > 0, 1.0, pvalues)
+        return np.where(self._is_open(target, values), 1.0, pvalues)
+
+    def _is_open(self, target: Target, values: FloatArray) -> BoolArray:
+        """Which values lie between the estimate and where the function runs off to."""
+        sides = self._sides(target)
+        beyond = sides * (values - target(self.solution.u)) > 0
+        if not target.linear and beyond[0]:
+            return sides * (values - self._far_value(target)) <= 0
+        return beyond
 
     def _sides(self, target: Target) -> FloatArray:
         slopes = target.jacobian(self.solution.u)

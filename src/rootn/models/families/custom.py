@@ -22,6 +22,8 @@ Bounds = tuple[float | None, float | None]
 # Quadrature across a kink or a jump of the density is no more accurate than this.
 _PROPER = 1e-3
 _TABLE_POINTS = 4000
+# Values this many median distances from the middle have no part in the coordinates of a search.
+_WILD = 30
 
 
 class Family(NumericalFamily):
@@ -114,6 +116,9 @@ class Family(NumericalFamily):
 
     def chart(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Chart:
         """Centred on the best guess, in units that change the mean log density by about one."""
+        gaps = np.abs(x - self._centre)
+        near = gaps <= _WILD * (quantiles(gaps, share, [0.5])[0] or math.inf)
+        x, share = x[near], share[near] / share[near].sum()
         theta = self.starts(x, share, held)[0][0]
         x = quantiles(x, share, np.linspace(0.01, 0.99, 50))
         free = [(j, p) for j, p in enumerate(self.parameters) if p.name not in held]
@@ -167,6 +172,16 @@ class Family(NumericalFamily):
         self.require_proper(theta, "Simulation")
         p = rng.random(size)
         return self.quantile(p, 1 - p, theta)
+
+    def mean(self, theta: Theta) -> Any:
+        def of_one_law(*law: float) -> float:
+            x, mass = self.nodes(law)
+            far = np.minimum(mass.cumsum(), mass[::-1].cumsum()[::-1]) < 1e-7
+            sizes = np.abs(x - self._centre) * mass
+            # A tail so slight that holds so much of the sum is that of a mean which does not exist.
+            return math.nan if sizes[far].sum() > 0.05 * sizes.sum() else float(x @ mass)
+
+        return np.vectorize(of_one_law, otypes=[float])(*theta)[()]
 
     def freeze(self, theta: Theta) -> Any:
         from rootn.models.families.frozen import freeze_family

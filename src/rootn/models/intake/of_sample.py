@@ -48,7 +48,7 @@ def observe_sample(model: object, data: Any, options: ModelOptions) -> RowModel:
         Observations(units, responses.lower),
         sampling,
         law.chart,
-        response=None if name is None else str(name),
+        response=_shown_name(data, name, options),
         strict=options.strict,
         unpooled=unpooled,
     )
@@ -82,6 +82,13 @@ def _column_name(data: Any, options: ModelOptions) -> object:
         listed = ", ".join(map(repr, others[:20]))
         raise InputError(f"A family fits one column. Name it with column=, from: {listed}.")
     return others[0]
+
+
+def _shown_name(data: Any, column: object, options: ModelOptions) -> str | None:
+    if isinstance(options.lower, str) and isinstance(options.upper, str):
+        return f"{options.lower} to {options.upper}"
+    name = getattr(data, "name", None) if column is None and not is_table(data) else column
+    return None if name is None or name == "" else str(name)
 
 
 def _with_limits(data: Any, family: BaseFamily, options: ModelOptions) -> ModelOptions:

@@ -102,3 +102,17 @@ def test_bad_destinations(rootn, flags, message):
     status, _, err = rootn(f"{FIT} {flags}")
     assert (status, message in err) == (1, True)
     assert Path("portpirie.csv").read_bytes() == data
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "empirical-likelihood mean portpirie.csv --method wald",
+        "empirical-likelihood mean portpirie.csv --method bartlett",
+        "empirical-likelihood norm venice.csv --formula 'level ~ year' --method wald",
+        "min-divergence norm portpirie.csv --plot-kind weights --level 0.9 --method wald",
+        "min-divergence norm portpirie.csv --plot-kind return-level --method wald",
+    ],
+)
+def test_a_plot_goes_with_any_method(rootn, line):
+    assert rootn(f"{line} --plot fit.svg").status == 0

@@ -6,44 +6,55 @@ from typing import Any
 import numpy as np
 from matplotlib.lines import Line2D
 
-from rootn.data.options import check_choice
 from rootn.estimators.divergence import DivergenceFit
 from rootn.estimators.divergence.tables import ALPHAS, naming_column
 from rootn.models.outcomes import expected_information
 from rootn.report.plots import parametric
-from rootn.report.plots.canvas import BLUE, GREY, PALETTE, VERMILION, label, panel_grid, panels
+from rootn.report.plots.canvas import (
+    BLUE,
+    GREY,
+    PALETTE,
+    VERMILION,
+    draw_kind,
+    label,
+    panel_grid,
+    panels,
+)
+from rootn.report.plots.marks import add_key, response_label, thinned
 from rootn.report.plots.profiles import chosen
 from rootn.runtime.arrays import FloatArray
 
-_KINDS = ("fit", "qq", "weights", "influence", "grid")
-_MOST_POINTS, _MOST_LABELS, _MOST_NAMED = 3000, 6, 4
-# A frame keeps a legend's marks from passing for data.
-_LEGEND = {"frameon": True, "framealpha": 0.9, "edgecolor": "#d9d9d9", "fontsize": "small"}
+_MOST_LABELS, _MOST_NAMED = 6, 4
 _CROSSES = {"marker": "x", "color": VERMILION, "s": 30, "linewidths": 1.3, "zorder": 3}
 
 
-def draw(
+def draw(fit: DivergenceFit, ax: Any = None, *, kind: str = "fit", **options: Any) -> Any:
+    own = {"fit": _fit, "weights": _weights, "influence": _influence, "grid": _estimates}
+    return draw_kind({**parametric.KINDS, **own}, fit, ax, kind, options)
+
+
+def _fit(fit: DivergenceFit, ax: Any, **options: Any) -> Any:
+    table = fit.weights()
+    axes = parametric.draw_fit(fit, ax, discounted=table["discounted"].to_numpy(), **options)
+    values = table.loc[table["discounted"], "value"].to_numpy()
+    if fit.row_model.predictors.alike and len(values):
+        _mark_under_histogram(axes, values[thinned(np.arange(len(values)))])
+    return axes
+
+
+def _estimates(
     fit: DivergenceFit,
-    ax: Any = None,
+    ax: Any,
     *,
-    kind: str = "fit",
     names: Sequence[str] | None = None,
     alphas: Sequence[float] = ALPHAS,
     lams: Sequence[float] | None = None,
     without: Any = None,
 ) -> Any:
-    """``names`` chooses an "influence" or "grid" plot's parameters; the rest go to `grid`."""
-    with np.errstate(all="ignore"):
-        if check_choice(kind, "kind", _KINDS) == "weights":
-            return _weights(panels(ax)[0, 0], fit)
-        if kind in ("fit", "qq"):
-            axes = parametric.draw(fit, ax, kind=kind)
-            return _mark_discounted(axes, fit) if kind == "fit" else axes
-        indices = chosen(fit, names)
-        if kind == "influence":
-            return _influence(ax, fit, indices)
-        table = fit.grid(alphas=alphas, lams=lams, without=without)
-        return _grid(ax, fit, [fit.names[j] for j in indices], table, _left_out(fit, without))
+    """All options but ``names`` go to `grid`."""
+    shown = [fit.names[j] for j in chosen(fit, names)]
+    table = fit.grid(alphas=alphas, lams=lams, without=without)
+    return _grid(ax, fit, shown, table, _left_out(fit, without))
 
 
 def _left_out(fit: DivergenceFit, without: Any) -> str:
@@ -59,37 +70,27 @@ def _number(value: float) -> str:
     return f"{value:.6g}".replace("-", "−")
 
 
-def _mark_discounted(axes: Any, fit: DivergenceFit) -> Any:
-    table = fit.weights()
-    which, model = _thinned(np.flatnonzero(table["discounted"])), fit.row_model
-    if not len(which):
-        return axes
-    values = table["value"].to_numpy()[which]
-    if naming_column(model) == "row":
-        trials = model.predictors.trials
-        seen = values if trials is None else values / trials[which]
-        axes.scatter(fit.predict()[which], seen, label="discounted", **_CROSSES)
-    else:
-        lower, upper = axes.get_xlim()
-        # Those beyond the axis are drawn at its ends, pointing the way.
-        for marker, side in (("x", 0), ("<", -1), (">", 1)):
-            there = values[np.sign(values - values.clip(lower, upper)) == side]
-            if len(there):
-                nearest = there[np.abs(there - (lower + upper) / 2).argmin()]
-                where = f", {'at' if len(there) == 1 else 'from'} {_number(nearest)}"
-                axes.scatter(
-                    there.clip(lower, upper), np.zeros(len(there)), clip_on=False,
-                    label="discounted" + where * abs(side), **_CROSSES | {"marker": marker},
-                )  # fmt: skip
-        axes.set_xlim(lower, upper)
-    axes.legend(**_LEGEND)
-    return axes
+def _mark_under_histogram(axes: Any, values: FloatArray) -> None:
+    lower, upper = axes.get_xlim()
+    # Those beyond the axis are drawn at its ends, pointing the way.
+    for marker, side in (("x", 0), ("<", -1), (">", 1)):
+        there = values[np.sign(values - values.clip(lower, upper)) == side]
+        if len(there):
+            nearest = there[np.abs(there - (lower + upper) / 2).argmin()]
+            where = f", {'at' if len(there) == 1 else 'from'} {_number(nearest)}"
+            axes.scatter(
+                there.clip(lower, upper), np.zeros(len(there)), clip_on=False,
+                label="discounted" + where * abs(side), **_CROSSES | {"marker": marker},
+            )  # fmt: skip
+    axes.set_xlim(lower, upper)
+    add_key(axes)
 
 
-def _weights(axes: Any, fit: DivergenceFit) -> Any:
+def _weights(fit: DivergenceFit, ax: Any) -> Any:
+    axes = panels(ax)[0, 0]
     table, by_row = fit.weights(), naming_column(fit.row_model) == "row"
     x, weight = table["row" if by_row else "value"].to_numpy(), table["weight"].to_numpy()
-    kept, low = (_thinned(np.flatnonzero(table["discounted"] == side)) for side in (False, True))
+    kept, low = (thinned(np.flatnonzero(table["discounted"] == side)) for side in (False, True))
     axes.axhline(1, color=GREY, linewidth=1, linestyle="--", label="maximum likelihood")
     axes.scatter(x[kept], weight[kept], s=16, color=BLUE, alpha=0.7, linewidths=0)
     if len(low):
@@ -99,32 +100,38 @@ def _weights(axes: Any, fit: DivergenceFit) -> Any:
             _number(x[index]), (x[index], weight[index]), (0, 6), textcoords="offset points",
             ha="center", color=VERMILION, fontsize="small",
         )  # fmt: skip
-    axes.set(xlabel="row" if by_row else _value_name(fit), ylabel="weight", title=_title(fit))
+    axes.set(
+        xlabel="row" if by_row else response_label(fit.row_model),
+        ylabel="weight",
+        title=_title(fit),
+    )
     reach = np.abs(x[kept]).max(initial=0)
     if not by_row and np.abs(x).max() > 100 * reach > 0:  # One wild value would hide the rest.
         axes.set_xscale("symlog", linthresh=10 ** np.ceil(np.log10(reach)), linscale=4)
     else:
         axes.locator_params(axis="x", integer=bool((x % 1 == 0).all()))
-    axes.legend(**_LEGEND)
+    add_key(axes)
     return axes
 
 
-def _influence(ax: Any, fit: DivergenceFit, indices: Sequence[int]) -> Any:
+def _influence(fit: DivergenceFit, ax: Any, *, names: Sequence[str] | None = None) -> Any:
     """A family's curve at the model beside the likelihood's; a regression's, row by row."""
-    discrete, table = fit.row_model.law.family.discrete, fit.weights()
+    discrete, table, indices = fit.row_model.law.family.discrete, fit.weights(), chosen(fit, names)
     if naming_column(fit.row_model) == "row":
         moves, low = fit.influence(), table["discounted"].to_numpy()
         grid = _panels(ax, [f"influence on {fit.names[index]}" for index in indices], "row")
         for axes, index in zip(grid, indices, strict=True):
             for which, style in ((~low, {"s": 12, "color": BLUE}), (low, _CROSSES)):
-                rows = _thinned(np.flatnonzero(which))
+                rows = thinned(np.flatnonzero(which))
                 axes.scatter(table["row"].to_numpy()[rows], moves[rows, index], **style)
             axes.axhline(0, color=GREY, linewidth=0.8)
             axes.locator_params(axis="x", integer=True)
         return _finished(grid, fit)
     x = _span(fit, discrete=discrete)
     moves, plain = fit.influence(x, at="model"), _likelihood_influence(fit, x)
-    grid = _panels(ax, [f"influence on {fit.names[index]}" for index in indices], _value_name(fit))
+    grid = _panels(
+        ax, [f"influence on {fit.names[index]}" for index in indices], response_label(fit.row_model)
+    )
     marker = "o" if discrete and len(x) < 60 else ""
     for axes, index in zip(grid, indices, strict=True):
         axes.axhline(0, color="black", linewidth=0.8)
@@ -132,7 +139,7 @@ def _influence(ax: Any, fit: DivergenceFit, indices: Sequence[int]) -> Any:
         axes.plot(x, plain[:, index], color=GREY, linestyle="--", label="maximum likelihood")
         reach, (bottom, top) = 2.2 * np.abs(moves[:, index]).max(), axes.get_ylim()
         axes.set_ylim(max(bottom, -reach), min(top, reach))
-    grid[0].legend(**_LEGEND)
+    add_key(grid[0])
     return _finished(grid, fit)
 
 
@@ -196,12 +203,3 @@ def _finished(grid: Any, fit: DivergenceFit, title: str | None = None) -> Any:
 
 def _title(fit: DivergenceFit) -> str:
     return f"{label(fit.row_model.label)}, {fit.solution.criterion.member}".replace("= -", "= −")
-
-
-def _value_name(fit: DivergenceFit) -> str:
-    column = fit.row_model.response
-    return "value" if column is None else label(column)
-
-
-def _thinned(rows: Any) -> Any:
-    return rows[:: len(rows) // _MOST_POINTS + 1]

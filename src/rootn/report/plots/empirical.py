@@ -1,4 +1,4 @@
-"""An empirical likelihood fit: its profiles, or the joint region of two parameters."""
+"""An empirical likelihood fit: its profiles, the joint region of two parameters, or its curve."""
 
 from collections.abc import Sequence
 from typing import Any
@@ -14,7 +14,9 @@ from rootn.estimators.empirical.fit import EmpiricalFit
 from rootn.estimators.empirical.methods.ratios import PlainRatio
 from rootn.estimators.empirical.profiles import surface
 from rootn.optimize.targets import Parameters
+from rootn.report.plots import parametric
 from rootn.report.plots.canvas import BLUE, GREY, VERMILION, draw_kind, label, panels
+from rootn.report.plots.predictors import Conditions
 from rootn.report.plots.profiles import draw_profiles
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError, InputError
@@ -22,8 +24,20 @@ from rootn.runtime.errors import EstimationError, InputError
 _CELLS, _MOST_SHOWN = 33, 12
 
 
-def draw(fit: EmpiricalFit, ax: Any = None, *, kind: str = "profile", **options: Any) -> Any:
-    return draw_kind({"profile": _draw_profiles, "region": _draw_region}, fit, ax, kind, options)
+def draw(fit: EmpiricalFit, ax: Any = None, *, kind: str | None = None, **options: Any) -> Any:
+    kinds = {"profile": _draw_profiles, "region": _draw_region, **parametric.OF_MEANS}
+    if kind is None:
+        kind = (
+            "fit" if "x" in options or (_has_curve(fit) and "names" not in options) else "profile"
+        )
+    return draw_kind(kinds, fit, ax, kind, options)
+
+
+def _has_curve(fit: EmpiricalFit) -> bool:
+    """With instruments the line need not follow the data, and the profile says more."""
+    if fit.row_model is None or fit.solution.criterion.equations.instruments is not None:
+        return False
+    return Conditions(fit.row_model).along(None) is not None
 
 
 def _ratio_method(fit: EmpiricalFit, name: str | None) -> PlainRatio:

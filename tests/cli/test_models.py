@@ -74,7 +74,7 @@ def test_clusters_are_labels(rootn):
 
 
 def test_a_formula_reads_only_its_own_columns_however_they_are_named(rootn):
-    saved = "Sepal.Length,x,Y,day\n1,2,1.5,01/02/2024\n2,1,2.5,02/03/2024\n4,5,3,\n3,3,7,\n5,9,1,\n"
+    saved = "sepal.length,x,Y,day\n1,2,1.5,01/02/2024\n2,1,2.5,02/03/2024\n4,5,3,\n3,3,7,\n5,9,1,\n"
     outcome = rootn("mle norm - --json --formula 'y ~ Sepal.Length + I(pi*x - x.mean())'", saved)
     x = np.array([2, 1, 5, 3, 9])
     design = np.c_[np.ones(5), [1, 2, 4, 3, 5], np.pi * x - 4]

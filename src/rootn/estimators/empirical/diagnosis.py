@@ -1,11 +1,13 @@
 """The reasons to distrust an optimum of the empirical likelihood."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
-from scipy.special import chdtri
+from scipy.special import betaincc
 
 from rootn.estimators.empirical.ratio import SIZE, Ratio
+from rootn.estimators.empirical.solution import EmpiricalSolution
 from rootn.inference.regularity import support_movers
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.edges import boundary_sentence
@@ -14,6 +16,10 @@ from rootn.optimize.edges import boundary_sentence
 _WEAK = 10.0
 # Equations fade if, this many units of the chart away, they are below this share of their size.
 _FAR, _FADED = 1e5, 0.01
+# A variance rests on (Σd²)²/Σd⁴ rows. Small normal samples often have this few, so the farthest
+# row must also be this unlikely in one.
+_FEW_ROWS, _UNLIKELY = 3, 1e-4
+_NAMES_SHOWN = 5
 _REMEDY = (
     "The remedy is to add, with extra=, an equation whose mean is also zero at the truth and which "
     "does not fade, such as the cube root of x - theta for symmetric data."
@@ -24,16 +30,16 @@ ATOMS = (
 )
 
 
-def diagnose(ratio: Ratio, minima: Sequence[Minimum], local: bool) -> dict[str, str]:
+def diagnose(solution: EmpiricalSolution, local: bool) -> dict[str, str]:
     """Each flag that is due, with its sentence."""
-    best, flags = minima[0], {}
+    ratio, best, flags = solution.criterion, solution.best, {}
     if best.edge.any():
         pairs = zip(ratio.chart.names, ratio.chart.params(best.u), best.edge, strict=True)
         reached = {name: float(value) for name, value, side in pairs if side}
         flags["boundary"] = boundary_sentence(ratio.chart, best, reached)
-    if (p := ratio.pvalue(best.value, best.value)) < SIZE and (ratio.df or not best.edge.any()):
+    if (p := solution.pvalue(best.value)) < SIZE and (ratio.df or not best.edge.any()):
         flags["misspecified"] = _rejection(ratio, p, local)
-    if others := rivals(ratio, minima):
+    if others := solution.rivals():
         flags["multiple_optima"] = _several(ratio, others)
     if name := _fading(ratio, best):
         flags["fading"] = (
@@ -42,28 +48,25 @@ def diagnose(ratio: Ratio, minima: Sequence[Minimum], local: bool) -> dict[str, 
         )
     if ratio.smoothness.atoms:
         flags["irregular"] = f"{ATOMS} The intervals and tests assume continuous data too."
-    return flags | _of_model(ratio, best)
+    return flags | _of_model(solution)
 
 
-def rivals(ratio: Ratio, minima: Sequence[Minimum], level: float = 1 - SIZE) -> list[Minimum]:
-    """The other optima that pass the test, or that the profile cannot tell from the best."""
-    best, *others = minima
-
-    def separated(other: Minimum) -> bool:
-        if not ratio.smoothness.rough or best.hessian is None:
-            return True
-        gap = other.u - best.u
-        return bool(gap @ best.hessian @ gap > 2 * chdtri(len(gap), SIZE))
-
-    return [
-        other
-        for other in others
-        if separated(other)
-        and (
-            ratio.pvalue(other.value, best.value) >= 1 - level
-            or 2 * (other.value - best.value) <= chdtri(1, 1 - level)
-        )
-    ]
+def dominated(solution: EmpiricalSolution) -> dict[str, str]:
+    """A flag for the means whose variance comes from a few rows, more so than chance explains."""
+    sampling, squares = solution.equations.sampling, solution.influence**2
+    nobs, totals = sampling.nobs, squares @ sampling.row_counts
+    rows = totals * totals / ((squares * squares) @ sampling.row_counts)
+    # Grubbs's test that the farthest row is a normal sample's.
+    farthest = np.minimum(squares.max(axis=1) / totals * nobs / (nobs - 1), 1.0)
+    chance = nobs * betaincc(0.5, (nobs - 2) / 2, farthest)
+    if not len(found := np.flatnonzero((rows < _FEW_ROWS) & (chance < _UNLIKELY))):
+        return {}
+    names = ", ".join(solution.chart.names[j] for j in found[:_NAMES_SHOWN])
+    return {
+        "dominated": f"Fewer than {_FEW_ROWS} rows supply nearly all the variance of {names}. With "
+        "so long a tail, larger values may be still unseen, and no interval is sure to cover. "
+        "Check those rows, or estimate a quantile."
+    }
 
 
 def _rejection(ratio: Ratio, p: float, local: bool) -> str:
@@ -109,14 +112,24 @@ def _fading(ratio: Ratio, best: Minimum) -> str | None:
     return None
 
 
-def _of_model(ratio: Ratio, best: Minimum) -> dict[str, str]:
-    model, instruments, flags = ratio.equations.row_model, ratio.equations.parts[0].instruments, {}
+def _of_model(solution: EmpiricalSolution) -> dict[str, str]:
+    model, instruments = solution.equations.row_model, solution.equations.parts[0].instruments
     if model is None:
         return {}
-    if instruments is not None and (strength := instruments.first_stage(model)) < _WEAK:
+    form, best, flags = solution.reduced_form, solution.best, {}
+    strength = math.inf if instruments is None else instruments.first_stage(model)
+    if strength < _WEAK or (form and form.has_enough_units and form.pvalue_at_infinity() > SIZE):
+        advice = (
+            "The intervals can cover too seldom; el_test() of all the coefficients stays valid."
+        )
+        if form is not None:
+            advice = (
+                "The default intervals allow for that. A set may be two rays or the whole line: "
+                "conf_set() and the summary show it, and conf_int() spans it."
+            )
         flags["weak_instruments"] = (
-            f"The instruments are weak (first-stage F = {strength:.2g}), so the estimate is biased "
-            "and the intervals can cover too seldom. el_test() of all the coefficients stays valid."
+            f"The instruments are weak (first-stage F = {strength:.3g}), so the estimate is biased "
+            f"and its standard error misleads. {advice}"
         )
     if not model.law.family.regular(model.theta(best.u)) and any(support_movers(model, best.u)):
         flags["irregular"] = (

@@ -15,7 +15,7 @@ from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.seeds import Rng, entropy
 
-CALIBRATIONS = ("chi2", "adjusted", "bartlett", "bootstrap")
+CALIBRATIONS = ("jackknife", "chi2", "adjusted", "bartlett", "bootstrap")
 
 Function = Callable[[Any, FloatArray], Any]
 
@@ -31,6 +31,9 @@ def empirical_likelihood(
     extra: Function | Sequence[Function] | None = None,
     column: str | Sequence[str] | None = None,
     counts: Any = None,
+    weights: Any = None,
+    cluster: Any = None,
+    serial: Any = None,
     fixed: Mapping[str, float] | None = None,
     free: Collection[str] | None = None,
     search: str = "global",
@@ -44,14 +47,15 @@ def empirical_likelihood(
     equations hold (Qin and Lawless, "Empirical likelihood and general estimating equations").
     Intervals come from the likelihood ratio, and so take their shape from the data. The search is
     global and needs no bounds, and its result is tested: see ``overid``, ``optima`` and ``flags``.
-    The rows of the equations must be independent, with a finite variance.
+    The rows of the equations must have a finite variance, and be independent unless ``cluster``
+    or ``serial`` says otherwise.
 
     Parameters
     ----------
     model
         ``"mean"``, a `quantile`, a `regression` or a family (which stand for their scores), or a
         function ``g(data, theta)``. That gets ``data`` as given and a 1-D ``theta``, and returns
-        an (n, m) array with a row for each independent unit. It need not be smooth, and may
+        an (n, m) array with a row for each observation. It need not be smooth, and may
         return NaN where it is not defined.
     data
         Values, a table, or whatever ``g`` takes.
@@ -70,13 +74,19 @@ def empirical_likelihood(
         The table's column, or for a mean its columns.
     counts
         How often each row was seen.
+    weights
+        Sampling or precision weights. They multiply each row's equations, and add no observations.
+    cluster
+        Labels; rows with the same one may depend on each other.
+    serial
+        The times of a series, or True if the rows are already in order.
     fixed, free
         Parameters to hold at given values, and a family's to estimate that are held by default.
     search
         ``"global"``, or ``"local"`` for the optimum below ``start``.
     calibration
-        Of the default intervals and tests: ``"adjusted"`` (the default), ``"chi2"``,
-        ``"bartlett"`` (for a mean) or ``"bootstrap"``.
+        Another for the default intervals and tests: ``"jackknife"``, ``"adjusted"``, ``"chi2"``,
+        ``"bartlett"`` (for a mean) or ``"bootstrap"``. Only the first allows for dependent rows.
     missing
         ``"raise"``, or ``"drop"`` to leave out incomplete rows.
     rng
@@ -96,8 +106,9 @@ def empirical_likelihood(
     """
     local = check_choice(search, "search", ("global", "local")) == "local"
     options = EquationOptions(
-        sampling=SamplingOptions(counts), missing=missing, start=start, extra=extra, column=column,
-        fixed=fixed, free=free, names=names, bounds=bounds, jacobian=jacobian,
+        sampling=SamplingOptions(counts, weights, cluster, serial), missing=missing, start=start,
+        extra=extra, column=column, fixed=fixed, free=free, names=names, bounds=bounds,
+        jacobian=jacobian,
     )  # fmt: skip
     with np.errstate(all="ignore"):
         equations = observe(model, data, options, calibration)
@@ -111,6 +122,10 @@ def observe(model: Any, data: Any, options: EquationOptions, calibration: str | 
     if calibration is not None:
         check_choice(calibration, "calibration", CALIBRATIONS)
     equations = observe_equations(model, as_table(data), options, likeliest)
-    if calibration == "bartlett" and equations.averaged is None:
-        raise InputError('calibration="bartlett" is for a mean only; "bootstrap" suits any model.')
+    if calibration not in (None, "jackknife"):
+        equations.sampling.require_independent(f"calibration={calibration!r}")
+    if calibration == "bartlett" and (equations.averaged is None or not equations.sampling.plain):
+        raise InputError(
+            'calibration="bartlett" is for a mean only, without weights; "bootstrap" suits any.'
+        )
     return equations

@@ -9,8 +9,10 @@ import numpy as np
 
 from rootn.estimators.empirical import dual, kernels
 from rootn.estimators.empirical.ratio import Ratio
+from rootn.inference.covariance import Covariance
 from rootn.models.equations.quasi import is_linear
 from rootn.models.equations.ranks import Ranks
+from rootn.optimize.constrained import spread_at
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.curvature import covariance
 from rootn.optimize.descent import descend
@@ -21,20 +23,60 @@ from rootn.runtime.arrays import FloatArray
 
 # The statistic's root is at the cut-off's if this near. Newton's step from there is exact enough.
 _AT_CUTOFF = 1e-6
+_MOST_STRIDES = 20
 
 
-def profile_of(ratio: Ratio, minima: Sequence[Minimum], target: Target) -> Profile:
+def profile_of(ratio: Ratio, minima: Sequence[Minimum], target: Target) -> "RatioProfile":
     equations = ratio.equations
     if equations.ranks is not None:
         return QuantileProfile(ratio, minima, target, equations.ranks)
-    if equations.averaged is not None and target.linear and target.size == 1:
+    is_simple = target.linear and target.size == 1 and equations.sampling.weights is None
+    if equations.averaged is not None and is_simple:
         return MeanProfile(ratio, minima, target, equations.averaged)
     if equations.instruments and equations.row_model and is_linear(equations.row_model):
         return LinearProfile(ratio, minima, target)
-    return Profile(ratio, minima, target)
+    return RatioProfile(ratio, minima, target)
 
 
-class MeanProfile(Profile):
+class RatioProfile(Profile):
+    _criterion: Ratio
+
+    def statistic_below(self, held: FloatArray, ceiling: float) -> float:
+        """`statistic`, followed from the estimate only until it passes ``ceiling``.
+
+        That spares the slow descents at the edge of the hull.
+        """
+        ratio, path = self._criterion, [self._minima[0]]
+        is_single = len(self._minima) == 1 and len(ratio.low) > 1 and self._target.linear
+        if not (is_single and self._passes_once and (spread := spread_at(path[0])) is not None):
+            return self.statistic(held)
+        start, (slopes,) = self._target(path[0].u), self._target.jacobian(path[0].u)
+        # The first stride is as many standard errors as leave most probabilities near 1/n.
+        error = Covariance(spread).of(slopes[None])[0]
+        stride, reached = (
+            math.sqrt(ratio.equations.sampling.nobs) * error / abs(held - start)[0],
+            0.0,
+        )
+        for _ in range(_MOST_STRIDES):
+            share = min(reached + stride, 1.0)
+            found = self._constraint.minimum(held + (share - 1) * (held - start), path)
+            if found is None:
+                stride = (share - reached) / 3
+            elif (statistic := self._statistic(found)) > ceiling or share == 1:
+                return statistic
+            else:
+                path, reached, stride = [*path, found], share, 1.5 * stride
+        return math.inf
+
+    @property
+    def _passes_once(self) -> bool:
+        """Whether the statistic stays above a cut-off once it has passed it."""
+        return (
+            not self._criterion.smoothness.rough and self._criterion.equations.instruments is None
+        )
+
+
+class MeanProfile(RatioProfile):
     """Of a linear function of means, which is the mean of that function of each row."""
 
     def __init__(
@@ -65,6 +107,9 @@ class MeanProfile(Profile):
         low, high = (self._centre + self._unit_length * self._root(s, cutoff) for s in (-1, 1))
         return [(low, high)]
 
+    def statistic_below(self, held: FloatArray, ceiling: float) -> float:
+        return self.statistic(held)
+
     def statistic(self, held: FloatArray) -> float:
         return 2 * self._ratio((float(held[0]) - self._centre) / self._unit_length, 0.0)[0]
 
@@ -93,7 +138,7 @@ class MeanProfile(Profile):
         return sign * distance
 
 
-class QuantileProfile(Profile):
+class QuantileProfile(RatioProfile):
     """The statistic depends only on how many observations lie at or below the parameter."""
 
     def __init__(
@@ -105,17 +150,24 @@ class QuantileProfile(Profile):
 
     def ends(self, cutoff: float) -> list[Interval]:
         values, below = self._ranks.values, self._ranks.below
-        wanted = self._ranks.q * below[-1]
-        first = bisect_left(below, True, key=lambda k: k >= wanted or self._of(k) <= cutoff)
-        last = bisect_left(below, True, key=lambda k: k > wanted and self._of(k) > cutoff)
+        wanted, places = self._ranks.q * below[-1], range(len(values))
+        first = bisect_left(places, True, key=lambda j: below[j] >= wanted or self._of(j) <= cutoff)
+        last = bisect_left(places, True, key=lambda j: below[j] > wanted and self._of(j) > cutoff)
         ends = np.array([values[first], values[min(last, len(values) - 1)], self._ranks.estimate])
         return [(float(min(ends * self._per_unit)), float(max(ends * self._per_unit)))]
 
     def statistic(self, held: FloatArray) -> float:
         return 2 * self._ratio.solve(self._ratio.equations.at(held / self._per_unit)).value
 
-    def _of(self, below: float) -> float:
-        nobs, q = self._ratio.equations.sampling.nobs, self._ranks.q
+    def _of(self, place: int) -> float:
+        """Just above the value at that place in order."""
+        equations, ranks = self._ratio.equations, self._ranks
+        nobs, q, below = equations.sampling.nobs, ranks.q, ranks.below[place]
+        if equations.sampling.weights is not None:
+            return (
+                2
+                * self._ratio.solve(equations.at(np.nextafter(ranks.values[[place]], np.inf))).value
+            )
         repeats = np.array([below, nobs - below])
         g, counts = np.array([[1 - q, -q]])[:, repeats > 0].copy(), repeats[repeats > 0]
         if not self._ratio.adjusted:
@@ -123,7 +175,7 @@ class QuantileProfile(Profile):
         return 2 * dual.solve(*dual.adjusted(g, counts, nobs)).value
 
 
-class LinearProfile(Profile):
+class LinearProfile(RatioProfile):
     """Of a linear model, whose ratio is the same at plus and minus infinity.
 
     So with weak instruments, a set that is open on one side has a second ray on the other.

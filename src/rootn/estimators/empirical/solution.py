@@ -1,18 +1,27 @@
 """The optimum of an empirical likelihood, as its interval methods need it."""
 
+import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
+from scipy.linalg import null_space
+from scipy.special import chdtri
 
-from rootn.estimators.empirical.profiles import profile_of
-from rootn.estimators.empirical.ratio import ROOT, Ratio
+from rootn.estimators.empirical import left_out
+from rootn.estimators.empirical.left_out import Reference
+from rootn.estimators.empirical.profiles import RatioProfile, profile_of
+from rootn.estimators.empirical.ratio import ROOT, SIZE, Ratio
+from rootn.estimators.empirical.reduced_form import ReducedForm
 from rootn.estimators.empirical.smoothness import whitened_slopes
+from rootn.estimators.empirical.together import Together
+from rootn.inference.jackknife import EquationJackknife, Jackknife
 from rootn.inference.solution import Solution
 from rootn.models.equations import Equations
+from rootn.models.equations.quasi import is_linear
 from rootn.optimize.criterion import Minimum
-from rootn.optimize.profile import Profile
+from rootn.optimize.curvature import covariance
 from rootn.optimize.search import search_from
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
@@ -35,9 +44,8 @@ class EmpiricalSolution(Solution):
         return self.criterion.equations
 
     @property
-    def expected_counts(self) -> FloatArray:
-        """Under the fitted probabilities, with half a row to spare for rounding."""
-        return self.equations.share / (1 + self.tilts) * (self.equations.sampling.nobs + 0.5)
+    def is_regular(self) -> bool:
+        return not self.condition.irregular and bool(self.free.all())
 
     @cached_property
     def adjusted(self) -> tuple[Ratio, Sequence[Minimum]]:
@@ -52,13 +60,97 @@ class EmpiricalSolution(Solution):
 
     @cached_property
     def influence(self) -> FloatArray:
-        """Each row's on the coordinates, (q, n); a quantile's only up to a factor."""
-        g = self.equations.values(self.u)
-        if self.equations.ranks is not None:  # An atom would leave the factor undefined.
-            return -g
-        transform, white = whitened_slopes(self.equations, self.u, self.criterion.smoothness)
-        weights = np.linalg.pinv(np.nan_to_num(white)) @ transform / self.equations.sampling.nobs
-        return np.asarray(-weights @ g)
+        """Each row's on the coordinates, (q, n); at an atom, only up to a factor."""
+        equations, sampling = self.equations, self.equations.sampling
+        g = equations.values(self.u)
+        if equations.averaged is not None:
+            g /= sampling.nobs * self.chart.basis.diagonal()[:, None]
+            return g
+        if (ranks := equations.ranks) is not None:
+            variance = self.covariance[0, 0] if not self.condition.irregular else 1.0
+            effects = -g * math.sqrt(variance / (sampling.nobs * ranks.q * (1 - ranks.q)))
+        else:
+            transform, white = self._slopes
+            effects = -(np.linalg.pinv(white) @ transform / sampling.nobs) @ g
+        return left_out.centred(effects, sampling)
 
-    def profile(self, target: Target) -> Profile:
+    @cached_property
+    def jackknife(self) -> Jackknife:
+        equations = self.equations
+        has_slopes = self.is_regular and not self.criterion.smoothness.rough
+        if equations.averaged is not None or not has_slopes:
+            return EquationJackknife.of_influence(self.influence, equations.sampling)
+        if self._is_peak and equations.row_model is not None:
+            return left_out.of_score(equations.row_model, self.u)
+        return left_out.of_equations(equations, self.u, self.multiplier)
+
+    @property
+    def sandwich(self) -> FloatArray:
+        """The covariance of the jackknife's terms, were they independent and of no leverage."""
+        return self.covariance if self._is_peak else self.jackknife.inverse
+
+    @cached_property
+    def overid(self) -> Reference:
+        """The law of 2W at the global minimum, where there are surplus equations."""
+        sampling = self.equations.sampling
+        if sampling.dependence is None:
+            return Reference(self.criterion.df)
+        transform, white = self._slopes
+        surplus = null_space(white.T).T[: self.criterion.df] @ transform
+        return Reference.of_mean(surplus @ self.equations.values(self.u), sampling)
+
+    def pvalue(self, value: float) -> float:
+        """Of the test that W = ``value`` is the global minimum."""
+        ratio = self.criterion
+        return self.overid.pvalue(2 * value) if ratio.df else ratio.pvalue(value, self.best.value)
+
+    def rivals(self, level: float = 1 - SIZE) -> list[Minimum]:
+        """The other optima that pass the test, or that the profile cannot tell from the best."""
+        best, *others = self.minima
+
+        def separated(other: Minimum) -> bool:
+            if not self.criterion.smoothness.rough or best.hessian is None:
+                return True
+            gap = other.u - best.u
+            return bool(gap @ best.hessian @ gap > 2 * chdtri(len(gap), SIZE))
+
+        def fits(other: Minimum) -> bool:
+            is_near = 2 * (other.value - best.value) <= chdtri(1, 1 - level)
+            return bool(is_near or self.pvalue(other.value) >= 1 - level)
+
+        return [other for other in others if separated(other) and fits(other)]
+
+    @cached_property
+    def together(self) -> Together | None:
+        """What solves many points of profiles at once, if the model allows."""
+        model = self.equations.row_model
+        if model is None or model.main is None or len(model.law.free) > 1 or len(self.minima) > 1:
+            return None
+        return Together(model, self.u) if model.law.analytic and self._is_peak else None
+
+    @cached_property
+    def reduced_form(self) -> ReducedForm | None:
+        """Of a linear model with endogenous predictors."""
+        model, instruments = self.equations.row_model, self.equations.instruments
+        if model and instruments and instruments.endogenous.size and is_linear(model):
+            return ReducedForm(model, instruments)
+        return None
+
+    def profile(self, target: Target) -> RatioProfile:
         return profile_of(self.criterion, self.minima, target)
+
+    @cached_property
+    def _slopes(self) -> tuple[FloatArray, FloatArray]:
+        transform, white = whitened_slopes(self.equations, self.u, self.criterion.smoothness)
+        return transform, np.nan_to_num(white)
+
+    @cached_property
+    def _is_peak(self) -> bool:
+        """Whether the equations are a smooth score alone, at a maximum of its likelihood."""
+        equations = self.equations
+        if equations.row_model is None or equations.width > len(self.u):
+            return False
+        if equations.instruments or self.criterion.smoothness.rough or not self.is_regular:
+            return False
+        transform, white = self._slopes
+        return covariance(-np.asarray(np.linalg.solve(transform, white))) is not None

@@ -2,14 +2,17 @@
 
 import math
 from collections.abc import Mapping
+from dataclasses import replace
 
 import numpy as np
 
-from rootn.estimators.empirical.diagnosis import ATOMS, diagnose
+from rootn.estimators.empirical.diagnosis import ATOMS, diagnose, dominated
+from rootn.estimators.empirical.left_out import centred
 from rootn.estimators.empirical.ratio import SIZE, Ratio
 from rootn.estimators.empirical.search.locate import locate
 from rootn.estimators.empirical.smoothness import Smoothness, information
 from rootn.estimators.empirical.solution import EmpiricalSolution
+from rootn.inference.cautions import one_unit
 from rootn.inference.solution import Condition
 from rootn.models.equations import Equations
 from rootn.models.equations.ranks import Ranks
@@ -21,35 +24,49 @@ from rootn.runtime.seeds import generator
 
 def solve(
     equations: Equations, start: Mapping[int, float], local: bool, seed: int
-) -> EmpiricalSolution:
-    """It keeps a copy of whatever the equations share with the user."""
+) -> tuple[EmpiricalSolution, dict[str, str]]:
+    """With its flags. It keeps a copy of whatever the equations share with the user."""
     if equations.averaged is not None:
-        return _of_mean(equations.detached())
-    if equations.ranks is not None:
-        return _of_quantile(equations.detached(), equations.ranks)
+        solution = _of_mean(equations.detached())
+        flags = dominated(solution)
+    elif equations.ranks is not None:
+        solution = _of_quantile(equations.detached(), equations.ranks)
+        flags = dict(solution.condition.flags)
+    else:
+        solution = _searched(equations, start, local, seed)
+        flags = dict(solution.condition.flags)
+    if equations.sampling.dependence is not None:
+        flags |= one_unit(solution.jackknife, solution)
+    return solution, flags
+
+
+def _searched(
+    equations: Equations, start: Mapping[int, float], local: bool, seed: int
+) -> EmpiricalSolution:
     ratio, minima = locate(equations, start, local, generator(seed))
     best, equations = minima[0], ratio.equations
     if not ratio.smoothness.rough:
         equations.parts[0].check_jacobian(best.u)
-    flags = diagnose(ratio, minima, local)
-    curvature, spread = information(equations, best.u, ratio.smoothness), None
-    if "irregular" not in flags and (ratio.df or "misspecified" not in flags):
-        spread = covariance(curvature, free=best.edge == 0, flat=ratio.resolution)
-        if spread is None or not np.isfinite(spread).all():
-            spread, names = None, ", ".join(unidentified(ratio.chart, curvature))
-            flags["irregular"] = (
-                f"At the optimum the equations' mean has no slope in {names}, so no standard error "
-                "holds, and the ratio need not follow its χ² law."
-            )
-    dual = ratio.solve(equations.values(best.u))
-    return EmpiricalSolution(
+    curvature = information(equations, best.u, ratio.smoothness)
+    dual, invalid = ratio.solve(equations.values(best.u)), np.full_like(curvature, np.nan)
+    solution = EmpiricalSolution(
         criterion=ratio.variant(equations.detached()),
         minima=minima,
-        condition=Condition(flags, irregular=spread is None),
-        covariance=np.full_like(curvature, np.nan) if spread is None else spread,
+        covariance=invalid,
         multiplier=dual.multiplier,
         tilts=dual.tilts,
     )
+    flags = diagnose(solution, local)
+    if "irregular" not in flags and (ratio.df or "misspecified" not in flags):
+        spread = covariance(curvature, free=best.edge == 0, flat=ratio.resolution)
+        if spread is not None and np.isfinite(spread).all():
+            return replace(solution, condition=Condition(flags), covariance=spread)
+        flags["irregular"] = (
+            f"At the optimum the equations' mean has no slope in "
+            f"{', '.join(unidentified(ratio.chart, curvature))}, so no standard error holds, and "
+            "the ratio need not follow its χ² law."
+        )
+    return replace(solution, condition=Condition(flags, irregular=True))
 
 
 def _of_mean(mean: Equations) -> EmpiricalSolution:
@@ -57,7 +74,8 @@ def _of_mean(mean: Equations) -> EmpiricalSolution:
     y = mean.at(chart.origin)
     y /= chart.basis.diagonal()[:, None]
     u = y @ mean.share  # What rounding left out of the origin.
-    spread = ((y * mean.share) @ y.T - np.outer(u, u)) / sampling.nobs
+    y = centred(y, sampling)
+    spread = (y * mean.share) @ y.T / sampling.nobs
     if (curvature := covariance(spread)) is None:
         raise EstimationError(
             "The columns are collinear: one is a linear function of the others, so their means "

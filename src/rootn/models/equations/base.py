@@ -1,6 +1,7 @@
 """Equations together with their data, as functions of a chart's coordinates."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from itertools import combinations
@@ -19,6 +20,10 @@ from rootn.runtime.arrays import FloatArray, IntArray
 _STEP = 2.0**-12
 # With more parameters, mixed differences cost more than the iterations that they save.
 _MOST_FOR_HESSIAN = 6
+
+
+Jacobians = Callable[[IntArray], FloatArray]
+"""From some rows to their own derivatives, (rows, m, q)."""
 
 
 class Expansion(NamedTuple):
@@ -110,6 +115,19 @@ class Equations(ABC):
         """With the rows seen ``counts`` times; unseen ones leave."""
         return self.take(*self.sampling.reweighted(counts))
 
+    def resampled(self, rng: np.random.Generator, factors: FloatArray) -> "Equations":
+        """On units drawn from a world in which each row is ``factors`` times as likely.
+
+        Rows that depend on each other are drawn together, and so take those as weights.
+        """
+        sampling = self.sampling
+        if sampling.dependence is None:
+            return self.take(*sampling.resample(rng, sampling.row_counts * factors))
+        weights = factors if sampling.weights is None else factors * sampling.weights
+        if self.width > len(self.chart.low):
+            sampling = replace(sampling, weights=weights)
+        return Stacked.of(list(self.parts)).take(*sampling.resample(rng))
+
     def detached(self) -> Self:
         """With a copy of whatever it shares with the user."""
         return self
@@ -138,28 +156,38 @@ class Equations(ABC):
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
     ) -> Expansion:
         """By central differences around ``g``, the values at ``u``; one-sided beside a wall."""
-        size, chart = len(u), self.chart
+        size = len(u)
         gradients, jacobian = np.empty((size, g.shape[1])), np.empty((len(g), size))
         hessian, moves = np.zeros((size, size)), _STEP * np.eye(size)
         rises, curved = np.zeros(size), size <= _MOST_FOR_HESSIAN and multiplier.any()
-        for j, move in enumerate(moves):
-            ahead = self._change(u + move, g) if u[j] + _STEP <= chart.high[j] else None
-            behind = self._change(u - move, g) if u[j] - _STEP >= chart.low[j] else None
-            if ahead is None or behind is None:
-                slope = (
-                    ahead if ahead is not None else -behind if behind is not None else g * np.nan
-                )
-                curved = False
-            else:
-                slope = (ahead - behind) / 2
-                if curved:
-                    rises[j] = multiplier @ (ahead @ weights)
-                    hessian[j, j] = rises[j] + multiplier @ (behind @ weights)
+        for j in range(size):
+            slope, ahead = self._difference(u, g, j)
             gradients[j], jacobian[:, j] = multiplier @ slope, slope @ weights
+            if ahead is None:
+                curved = False
+            elif curved:
+                rises[j] = multiplier @ (ahead @ weights)
+                hessian[j, j] = 2 * (rises[j] - multiplier @ jacobian[:, j])
         for j, k in combinations(range(size if curved else 0), 2):
             if (both := self._change(u + moves[j] + moves[k], g)) is not None:
                 hessian[j, k] = hessian[k, j] = multiplier @ (both @ weights) - rises[j] - rises[k]
         return Expansion(gradients / _STEP, jacobian / _STEP, curved * hessian / _STEP**2)
+
+    def jacobians(self, u: FloatArray) -> Jacobians:
+        g = self.values(u)
+        each = np.array([self._difference(u, g, j)[0] for j in range(len(u))]).T
+        return lambda rows: each[rows] / _STEP
+
+    def _difference(
+        self, u: FloatArray, g: FloatArray, j: int
+    ) -> tuple[FloatArray, FloatArray | None]:
+        """The change for a step in coordinate j; and the one ahead, if that is a central one."""
+        chart, move = self.chart, _STEP * (np.arange(len(u)) == j)
+        ahead = self._change(u + move, g) if u[j] + _STEP <= chart.high[j] else None
+        behind = self._change(u - move, g) if u[j] - _STEP >= chart.low[j] else None
+        if ahead is not None:
+            return (ahead, None) if behind is None else ((ahead - behind) / 2, ahead)
+        return g * np.nan if behind is None else -behind, None
 
     def _change(self, u: FloatArray, g: FloatArray) -> FloatArray | None:
         change = self.values(u) - g
@@ -167,8 +195,8 @@ class Equations(ABC):
 
 
 @dataclass(frozen=True, eq=False)
-class Extended(Equations):
-    """A model's equations followed by further ones, on the same chart and rows."""
+class Stacked(Equations):
+    """A model's equations and any further ones, on one chart, times the rows' weights."""
 
     stacked: tuple[Equations, ...]
 
@@ -196,11 +224,23 @@ class Extended(Equations):
     def row_model(self) -> RowModel | None:
         return self.parts[0].row_model
 
+    @property
+    def averaged(self) -> FloatArray | None:
+        return None if self.parts[1:] else self.parts[0].averaged
+
+    @property
+    def ranks(self) -> Ranks | None:
+        return None if self.parts[1:] else self.parts[0].ranks
+
+    @property
+    def instruments(self) -> Instruments | None:
+        return None if self.parts[1:] else self.parts[0].instruments
+
     def values(self, u: FloatArray) -> FloatArray:
-        return np.concatenate([part.values(u) for part in self.parts])
+        return self._weighted([part.values(u) for part in self.parts])
 
     def at(self, theta: FloatArray) -> FloatArray:
-        return np.concatenate([part.at(theta) for part in self.parts])
+        return self._weighted([part.at(theta) for part in self.parts])
 
     def take(self, rows: IntArray, sampling: Sampling) -> Self:
         return self.of([part.take(rows, sampling) for part in self.parts])
@@ -219,11 +259,25 @@ class Extended(Equations):
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
     ) -> Expansion:
+        if self.sampling.weights is not None:
+            g, weights = g / self.sampling.weights, weights * self.sampling.weights
         each = [part.expand(u, g[own], multiplier[own], weights) for part, own in self._spans()]
         gradients, jacobians, hessians = zip(*each, strict=True)
-        return Expansion(
-            sum(gradients[1:], gradients[0]), np.vstack(jacobians), np.sum(hessians, axis=0)
-        )
+        by_rows = self._weighted([sum(gradients[1:], gradients[0])])
+        return Expansion(by_rows, np.vstack(jacobians), np.sum(hessians, axis=0))
+
+    def jacobians(self, u: FloatArray) -> Jacobians:
+        each, weights = [part.jacobians(u) for part in self.parts], self.sampling.weights
+
+        def stacked(rows: IntArray) -> FloatArray:
+            own = np.concatenate([jacobians(rows) for jacobians in each], axis=1)
+            return own if weights is None else own * weights[rows, None, None]
+
+        return stacked
+
+    def _weighted(self, parts: list[FloatArray]) -> FloatArray:
+        values = np.concatenate(parts)
+        return values if self.sampling.weights is None else values * self.sampling.weights
 
     def _spans(self) -> list[tuple[Equations, slice]]:
         spans, begin = [], 0

@@ -11,7 +11,7 @@ from rootn.data.arrays import as_numbers
 from rootn.data.options import check_choice
 from rootn.data.tables import column_names, find_column, get_column, is_table, row_count
 from rootn.models.equations import quasi
-from rootn.models.equations.base import Equations, Extended
+from rootn.models.equations.base import Equations, Stacked
 from rootn.models.equations.functions import observe_extra, observe_function
 from rootn.models.equations.instruments import Instruments
 from rootn.models.equations.moments import Mean, Quantile, SampleQuantile
@@ -53,7 +53,8 @@ def observe_equations(
         added = observe_extra(equations, data, options)
     else:
         added = [own] if isinstance(equations, Score) and (own := equations.remedy()) else []
-    equations = Extended.of([equations, *added]) if added else equations
+    if added or equations.sampling.weights is not None:
+        equations = Stacked.of([equations, *added])
     rows, width = equations.sampling.size, equations.width
     EQUATIONS.check(width)
     if rows <= width:
@@ -124,6 +125,7 @@ def _regression(
     spec: Regression, table: Any, options: EquationOptions, maximise: Maximiser
 ) -> Score:
     options.require_only("a regression", "fixed", "free")
+    _require_endogenous_in_formula(spec)
     mean_only = not (spec.formulas or options.free)
     model, rows = observe_regression(spec, table, replace(options.of_model, mean_only=mean_only))
     law = model.law
@@ -142,3 +144,21 @@ def _regression(
         instruments = Instruments.of(model, spec.instruments.matrix(rows, model.sampling.counts))
     given = rows.size if rows.kept is None else row_count(table)
     return Score(model.sampling, given, model, instruments)
+
+
+def _require_endogenous_in_formula(spec: Regression) -> None:
+    if spec.endogenous is None:
+        return
+    named, whole = (
+        [term for term in spec.endogenous.terms if term.factors],
+        spec.right.joined(spec.right),
+    )
+    for term in named:
+        others = spec.right.joined(spec.right, without=replace(spec.endogenous, terms=(term,)))
+        if len(others.terms) == len(whole.terms):
+            raise InputError(
+                f"endogenous= names {term.label}, which is not among the formula's predictors: "
+                f"{spec.right}."
+            )
+    if not named:
+        raise InputError("endogenous= must name at least one of the formula's predictors.")

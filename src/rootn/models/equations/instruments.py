@@ -75,7 +75,11 @@ class Instruments:
         return coefficients, columns - controls @ coefficients
 
     def first_stage(self, model: RowModel) -> float:
-        """Cragg and Donald's F: that of the worst instrumented mix of endogenous predictors."""
+        """Cragg and Donald's F: that of the worst instrumented mix of endogenous predictors.
+
+        Unless the rows are independent and unweighted, it is that mix's effective F (Montiel Olea
+        and Pflueger, "A robust test for weak instruments").
+        """
         assert model.main is not None
         sampling, count = model.sampling, self.excluded.shape[1]
         if not self.endogenous.size:
@@ -84,14 +88,18 @@ class Instruments:
             _orthonormal(self.partialled(model, columns)[1], sampling.share)
             for columns in (model.main.x @ self.endogenous, self.main(model).x @ self.excluded)
         )
-        correlations = np.linalg.svd((z.T * sampling.share) @ x, compute_uv=False)
+        cross = (z.T * sampling.share) @ x
+        _, correlations, mixes = np.linalg.svd(cross, full_matrices=False)
         least = correlations[-1] ** 2
         if len(correlations) < self.endogenous.shape[1] or least < _UNCORRELATED:
             raise EstimationError(
                 "The instruments are uncorrelated with some combination of the predictors, so the "
                 "coefficients are not identified."
             )
-        return float((sampling.nobs - len(self.excluded)) / count * least / (1 - least))
+        if sampling.plain:
+            return float((sampling.nobs - len(self.excluded)) / count * least / (1 - least))
+        residuals = (x - z @ cross) @ mixes[-1]
+        return float(sampling.nobs**2 * least / np.trace(sampling.variance(z.T * residuals)))
 
 
 def _moved(model: RowModel, endogenous: FloatArray) -> tuple[str, ...]:

@@ -125,8 +125,9 @@ class Mean(_OfColumns):
 
     def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]:
         self._require_spread()
-        origin = self.x @ self.share
-        return origin, np.abs(self.x - origin[:, None]) @ self.share
+        share = self.share if self.sampling.weights is None else self.sampling.share
+        origin = self.x @ share
+        return origin, np.abs(self.x - origin[:, None]) @ share
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)
@@ -151,11 +152,11 @@ class SampleQuantile(_OfColumns):
     def at(self, theta: FloatArray) -> FloatArray:
         """On a value that many rows share, as many count as below it as the quantile needs."""
         below, tied = self.x <= theta[0], self.x == theta[0]
-        counts, nobs = self.sampling.row_counts, self.sampling.nobs
-        if (ties := float(tied[0] @ counts)) < heavy_tie(self.q, nobs):
+        if tied[0] @ self.sampling.row_counts < heavy_tie(self.q, self.sampling.nobs):
             return np.asarray(below - self.q)
-        surplus = float(below[0] @ counts) - self.q * nobs
-        return np.asarray(below - self.q - tied * min(max(surplus / ties, 0.0), 1.0))
+        share = self.sampling.share
+        surplus = (below[0] @ share - self.q) / (tied[0] @ share)
+        return np.asarray(below - self.q - tied * min(max(surplus, 0.0), 1.0))
 
     def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]:
         """Alone, no estimate or limit may differ from an observation by a rounding."""

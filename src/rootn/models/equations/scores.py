@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.models.chart import Chart
 from rootn.models.equations import quasi
-from rootn.models.equations.base import Equations, Expansion
+from rootn.models.equations.base import Equations, Expansion, Jacobians
 from rootn.models.equations.instruments import Instruments
 from rootn.models.predictors import Predictors
 from rootn.models.row_model import RowModel
@@ -76,6 +76,17 @@ class Score(_OfModel):
             hessian = predictors.hessian((moved - slopes) / step, weights)
         gradients = predictors.expanded(np.asarray(by_rows))
         return Expansion(gradients, self._jacobian(slopes, weights), hessian)
+
+    def jacobians(self, u: FloatArray) -> Jacobians:
+        slopes = self.model.terms(u).hessian
+
+        def design(predictors: Predictors, rows: IntArray) -> FloatArray:
+            moves = predictors.take(rows).moves(np.eye(predictors.width))
+            return np.stack(np.broadcast_arrays(*moves), axis=1)
+
+        return lambda rows: (
+            design(self._multiplied, rows).mT @ slopes.T[rows] @ design(self.model.predictors, rows)
+        )
 
     def take(self, rows: IntArray, sampling: Sampling) -> Self:
         instruments = self.instrumented and self.instrumented.take(rows)

@@ -12,7 +12,7 @@ import numpy as np
 from rootn.data.arrays import as_numbers
 from rootn.data.tables import column_names, is_table
 from rootn.models.chart import Chart, Parameter
-from rootn.models.equations.base import Equations, Expansion
+from rootn.models.equations.base import Equations, Expansion, Jacobians
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 
@@ -115,6 +115,11 @@ class UserEquations(Equations):
                 slopes = np.tensordot(weights, each, 1)
                 return Expansion((multiplier @ each).T, slopes, np.zeros((len(u), len(u))))
         return super().expand(u, g, multiplier, weights)
+
+    def jacobians(self, u: FloatArray) -> Jacobians:
+        if self.jacobian is None or not np.isfinite(each := self._given_slopes(u)).all():
+            return super().jacobians(u)
+        return lambda rows: each[rows]
 
     def check_jacobian(self, u: FloatArray) -> None:
         if self.jacobian is None:

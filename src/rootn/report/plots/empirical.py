@@ -80,9 +80,11 @@ def _draw_region(
     if not np.isfinite(box).all():
         raise EstimationError("The region is unbounded; the profiles show in which parameter.")
     across, up = _lattice(fit, target, box)
-    heights = surface(*chosen.tested(2), target, np.stack([across, up], axis=-1))
+    places = np.stack([across, up], axis=-1)
+    cutoffs = chosen.joint_cutoffs(target, places.reshape(-1, 2), level).reshape(across.shape)
+    heights = surface(*chosen.tested(2), target, places)
     # On the scale of its root the statistic is nearly a cone, which a contour interpolates well.
-    heights = np.sqrt(heights / cutoff).clip(max=3)
+    heights = np.sqrt(heights / cutoffs).clip(max=3)
     x, y = (np.vectorize(own.reported)(grid) for own, grid in zip(each, (across, up), strict=True))
     axes = panels(ax, size=(5.6, 4.6))[0, 0]
     axes.contourf(x, y, heights, [-1, 1], colors=[BLUE], alpha=0.15)

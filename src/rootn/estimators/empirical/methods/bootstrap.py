@@ -14,7 +14,6 @@ from rootn.estimators.empirical import dual, kernels
 from rootn.estimators.empirical.methods.ratios import PlainRatio
 from rootn.estimators.empirical.ratio import Ratio
 from rootn.inference.bootstrap import draw_counts, resample
-from rootn.inference.methods.base import Sets
 from rootn.inference.results import TestResult
 from rootn.models.equations import Equations
 from rootn.optimize.descent import descend, feasible_near
@@ -46,10 +45,9 @@ class Bootstrapped(PlainRatio):
     def cutoff(self, target: Target, level: float) -> float:
         return _critical_value(self._statistics([target])[0], level)
 
-    def sets(self, target: Target, level: float) -> Sets:
-        each = [target.take([j]) for j in range(target.size)]
-        pairs = zip(each, self._statistics(each), strict=True)
-        return Sets.of(self.profile(own).ends(_critical_value(law, level)) for own, law in pairs)
+    def cutoffs(self, target: Target, level: float) -> FloatArray:
+        laws = self._statistics([target.take([j]) for j in range(target.size)])
+        return np.array([_critical_value(law, level) for law in laws])
 
     def test(self, target: Target, values: FloatArray) -> TestResult:
         result = super().test(target, values)
@@ -67,7 +65,9 @@ class Bootstrapped(PlainRatio):
             effects = (target.jacobian(solution.u) @ solution.influence for target in targets)
             return np.array([mean_statistics(y, equations, **options) for y in effects])
         profiled = partial(_profiled, solution.criterion, solution.u, targets)
-        return np.array(resample(profiled, solution.expected_counts, **options).results).T
+        # Half a row is to spare for rounding.
+        expected = equations.share / (1 + solution.tilts) * (equations.sampling.nobs + 0.5)
+        return np.array(resample(profiled, expected, **options).results).T
 
 
 def mean_statistics(

@@ -8,23 +8,26 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, chdtri
 
 from rootn.estimators.empirical import dual
-from rootn.estimators.empirical.diagnosis import rivals
 from rootn.estimators.empirical.profiles import profile_of
 from rootn.estimators.empirical.ratio import SIZE, Ratio
 from rootn.estimators.empirical.solution import EmpiricalSolution
+from rootn.inference.methods.base import Sets
 from rootn.inference.methods.profile import ProfileRatio
 from rootn.inference.results import TestResult
 from rootn.models.equations import Equations
+from rootn.models.equations.ranks import Ranks
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.profile import Interval, Profile, holds, union
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
+from rootn.runtime.progress import progress
 
 
 class PlainRatio(ProfileRatio):
     explanation = "the empirical likelihood ratio's against a χ² law, which needs a large sample"
     ratio_name = "Empirical likelihood ratio"
     solution: EmpiricalSolution
+    _is_plain = True
 
     @property
     def applies(self) -> bool:
@@ -32,6 +35,33 @@ class PlainRatio(ProfileRatio):
 
     def profile(self, target: Target) -> Profile:
         return self.solution.profile(target)
+
+    def cutoffs(self, target: Target, level: float) -> FloatArray:
+        """Of each function on its own."""
+        return np.array([self.cutoff(target.take([j]), level) for j in range(target.size)])
+
+    def joint_cutoffs(self, target: Target, values: FloatArray, level: float) -> FloatArray:
+        """Of the test of each row of ``values``."""
+        return np.full(len(values), self.cutoff(target, level))
+
+    def sets(self, target: Target, level: float) -> Sets:
+        return self.sets_within(target, self.cutoffs(target, level))
+
+    def sets_within(self, target: Target, cutoffs: FloatArray) -> Sets:
+        """Where each function's statistic is at most its cut-off; no set where that is NaN."""
+        solution, sets = self.solution, Sets(np.full((target.size, 2), np.nan))
+        if target.linear and self._is_plain and solution.together is not None:
+            slopes = target.jacobian(solution.u).repeat(2, axis=0)
+            moves = solution.together.distances(slopes, np.outer(np.sqrt(cutoffs), [-1, 1]).ravel())
+            sets.limits = target(solution.u)[:, None] + moves.reshape(-1, 2)
+        left = np.flatnonzero(np.isnan(sets.limits).any(axis=1) & ~np.isnan(cutoffs))
+        with progress(len(left), "Finding limits") as advance:
+            for j in left.tolist():
+                pieces = self.profile(target.take([j])).ends(float(cutoffs[j]))
+                sets.limits[j] = pieces[0][0], pieces[-1][1]
+                sets.split |= {j: pieces} if len(pieces) > 1 else {}
+                advance(1)
+        return sets
 
     def tested(self, df: int) -> tuple[Ratio, Sequence[Minimum]]:
         """The ratio by which so many values are tested, and its minima."""
@@ -48,6 +78,7 @@ class Adjusted(PlainRatio):
     name = "adjusted"
     explanation = "the adjusted empirical likelihood ratio's, against a χ² law"
     ratio_name = "Adjusted empirical likelihood ratio"
+    _is_plain = False
 
     def profile(self, target: Target) -> Profile:
         return _Safeguarded(self.solution, target)
@@ -57,14 +88,17 @@ class Adjusted(PlainRatio):
         reaches = _reachable(self.solution, chdtri(df, SIZE))
         return self.solution.adjusted if reaches else super().tested(df)
 
-    def set(self, target: Target, level: float) -> list[Interval]:
-        return opened(self.solution.equations, super().set(target, level), level)
+    def sets(self, target: Target, level: float) -> Sets:
+        sets, equations = super().sets(target, level), self.solution.equations
+        if equations.ranks is None:
+            return sets
+        return opened(equations.ranks, equations.sampling.nobs, sets, level)
 
     def test(self, target: Target, values: FloatArray) -> TestResult:
-        result, beyond = (
-            super().test(target, values),
-            all_on_one_side(self.solution.equations, values),
-        )
+        result, equations = super().test(target, values), self.solution.equations
+        if equations.ranks is None:
+            return result
+        beyond = all_on_one_side(equations.ranks, equations.sampling.nobs, values[0])
         return replace(result, pvalue=max(result.pvalue, beyond))
 
 
@@ -75,7 +109,8 @@ class Bartlett(PlainRatio):
 
     @property
     def applies(self) -> bool:
-        return super().applies and self.solution.equations.averaged is not None
+        equations = self.solution.equations
+        return equations.averaged is not None and equations.sampling.plain
 
     def factor(self, target: Target) -> float:
         effects = target.jacobian(self.solution.u) @ self.solution.influence
@@ -95,25 +130,19 @@ def bartlett_factor(y: FloatArray, equations: Equations) -> float:
     return float(1 + (kurtosis / 2 - skewness / 3) / len(white) / equations.sampling.nobs)
 
 
-def opened(equations: Equations, pieces: list[Interval], level: float) -> list[Interval]:
+def opened(ranks: Ranks, count: float, sets: Sets, level: float) -> Sets:
     """A quantile's interval has no end on a side where all the data may well fall short of it."""
-    if equations.ranks is None:
-        return pieces
-    sides = zip(pieces[0], (-math.inf, math.inf), strict=True)
-    low, high = (
-        far if all_on_one_side(equations, np.array([far])) > 1 - level else end
-        for end, far in sides
-    )
-    return [(low, high)]
+    for side, end in enumerate((-math.inf, math.inf)):
+        if all_on_one_side(ranks, count, end) > 1 - level:
+            sets.limits[:, side] = end
+    return sets
 
 
-def all_on_one_side(equations: Equations, values: FloatArray) -> float:
-    """For a quantile beyond the data, the chance of that; otherwise 0."""
-    if (ranks := equations.ranks) is None or ranks.values[0] <= values[0] < ranks.values[-1]:
+def all_on_one_side(ranks: Ranks, count: float, value: float) -> float:
+    """For a quantile beyond ``count`` independent observations, the chance of that; else 0."""
+    if ranks.values[0] <= value < ranks.values[-1]:
         return 0.0
-    return float(
-        (1 - ranks.q if values[0] < ranks.values[0] else ranks.q) ** equations.sampling.nobs
-    )
+    return float((1 - ranks.q if value < ranks.values[0] else ranks.q) ** count)
 
 
 class _Safeguarded(Profile):
@@ -136,7 +165,7 @@ class _Safeguarded(Profile):
             self._shown, pieces = self._plain, self._plain.ends(cutoff)
         if len(self._minima) == 1:
             return pieces
-        places = map(self._place, [self._minima[0], *rivals(ratio, self._minima, level)])
+        places = map(self._place, [self._minima[0], *self._solution.rivals(level)])
         if not (left_out := [place for place in places if not holds(pieces, place)]):
             return pieces
         passing = chdtri(max(ratio.df, 1), 1 - level) - 2 * self._best

@@ -8,6 +8,7 @@ import numpy as np
 
 from rootn.estimators.empirical.dual import whitening
 from rootn.estimators.empirical.ratio import ROOT, SIZE, Ratio
+from rootn.estimators.empirical.reduced_form import ReducedForm
 from rootn.estimators.empirical.search import roots
 from rootn.estimators.empirical.search.landscape import Landscape
 from rootn.estimators.empirical.search.scout import STRIDE, Anchor, Scout
@@ -27,6 +28,9 @@ from rootn.runtime.progress import progress
 _MOST_OPTIMA = 40
 # With a first-stage F this high, a linear model's W has one minimum that the test could pass.
 _STRONG = 30.0
+# Otherwise W is looked at for this many values of an endogenous coefficient. A descent that ends
+# this many of the response's spreads away was on its way to infinity.
+_ANGLES, _FAR = 24, 1e5
 
 _NO_HULL = (
     "No parameters were found at which zero is inside the convex hull of the rows of the "
@@ -82,7 +86,21 @@ def _direct(
     minima = search_from(ratio, peaks) if strong else []
     if minima and minima[0].converged and ratio.pvalue(minima[0].value, 0) >= SIZE:
         return ratio, minima
-    return None
+    if instruments is None or instruments.endogenous.shape[1] != 1 or local:
+        return None
+    # The values of one endogenous coefficient form a circle, through infinity.
+    angles = (np.arange(_ANGLES) + 0.5) / _ANGLES * math.pi - math.pi / 2
+    points = ReducedForm(model, instruments).points
+    ring = points[:, 0] + np.tan(angles)[:, None] * points[:, 1]
+    values = ratio.screen(ring)
+    dips = (values < np.roll(values, 1)) & (values <= np.roll(values, -1))
+    beyond = np.roll(dips, 1) | np.roll(
+        dips, -1
+    )  # A dip at either end may be reached from the other.
+    beyond[1:-1] = False
+    found = search_from(ratio, [*peaks, *ring[dips | beyond]], minima)
+    found = [each for each in found if each.hessian is not None and np.abs(each.u).max() < _FAR]
+    return (ratio, found) if found else None
 
 
 def _of_roots(ratio: Ratio, points: Sequence[FloatArray]) -> Located:

@@ -60,7 +60,7 @@ def _refuse_separation(likelihood: Likelihood, best: Minimum) -> None:
 
 
 def _linear(score: Equations) -> FloatArray:
-    u, share = np.zeros(len(score.chart.low)), score.share
+    u, share = np.zeros(len(score.chart.low)), score.sampling.share
     g = score.values(u)
     jacobian, mean = score.expand(u, g, np.zeros(len(g)), share).jacobian, g @ share
     u = _least_squares(jacobian, -mean)

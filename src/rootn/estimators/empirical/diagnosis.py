@@ -6,6 +6,7 @@ from collections.abc import Sequence
 import numpy as np
 from scipy.special import betaincc
 
+from rootn.estimators.empirical.kernels import power_sums
 from rootn.estimators.empirical.ratio import SIZE, Ratio
 from rootn.estimators.empirical.solution import EmpiricalSolution
 from rootn.inference.regularity import support_movers
@@ -53,15 +54,16 @@ def diagnose(solution: EmpiricalSolution, local: bool) -> dict[str, str]:
 
 def dominated(solution: EmpiricalSolution) -> dict[str, str]:
     """A flag for the means whose variance comes from a few rows, more so than chance explains."""
-    sampling, squares = solution.equations.sampling, solution.influence**2
-    nobs, totals = sampling.nobs, squares @ sampling.row_counts
-    rows = totals * totals / ((squares * squares) @ sampling.row_counts)
-    # Grubbs's test that the farthest row is a normal sample's.
-    farthest = np.minimum(squares.max(axis=1) / totals * nobs / (nobs - 1), 1.0)
-    chance = nobs * betaincc(0.5, (nobs - 2) / 2, farthest)
-    if not len(found := np.flatnonzero((rows < _FEW_ROWS) & (chance < _UNLIKELY))):
+    nobs, share, found = solution.equations.sampling.nobs, solution.equations.share, []
+    for name, effects in zip(solution.chart.names, solution.influence, strict=True):
+        second, _, fourth = power_sums(effects, share)
+        if nobs * second * second < _FEW_ROWS * fourth:
+            # Grubbs's test that the farthest row is a normal sample's.
+            farthest = min(np.abs(effects).max() ** 2 / second / (nobs - 1), 1.0)
+            found += [name] * bool(nobs * betaincc(0.5, (nobs - 2) / 2, farthest) < _UNLIKELY)
+    if not found:
         return {}
-    names = ", ".join(solution.chart.names[j] for j in found[:_NAMES_SHOWN])
+    names = ", ".join(found[:_NAMES_SHOWN])
     return {
         "dominated": f"Fewer than {_FEW_ROWS} rows supply nearly all the variance of {names}. With "
         "so long a tail, larger values may be still unseen, and no interval is sure to cover. "

@@ -125,6 +125,18 @@ def orthonormalise(
     return rank
 
 
+@summing_kernel
+def power_sums(y: FloatArray, share: FloatArray) -> tuple[float, float, float]:
+    """The means of y², y³ and y⁴."""
+    second = third = fourth = 0.0
+    for i in range(len(y)):
+        weighted = share[i] * y[i] * y[i]
+        second += weighted
+        third += weighted * y[i]
+        fourth += weighted * y[i] * y[i]
+    return second, third, fourth
+
+
 @kernel
 def resampled_ratios(g: FloatArray, draws: IntArray) -> FloatArray:
     """W for one equation, in each resample; a row of ``draws`` holds a resample's positions."""

@@ -3,6 +3,7 @@
 import math
 from bisect import bisect_left
 from collections.abc import Sequence
+from copy import copy
 from itertools import pairwise
 
 import numpy as np
@@ -10,20 +11,27 @@ import numpy as np
 from rootn.estimators.empirical import dual, kernels
 from rootn.estimators.empirical.ratio import Ratio
 from rootn.inference.covariance import Covariance
+from rootn.models.chart import Chart
 from rootn.models.equations.quasi import is_linear
 from rootn.models.equations.ranks import Ranks
-from rootn.optimize.constrained import spread_at
+from rootn.optimize.constrained import ConstrainedMinimum, Constraint, spread_at
 from rootn.optimize.criterion import Minimum
 from rootn.optimize.curvature import covariance
 from rootn.optimize.descent import descend
 from rootn.optimize.profile import Interval, Profile, union
 from rootn.optimize.slice import Slice
-from rootn.optimize.targets import Target
+from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray
 
 # The statistic's root is at the cut-off's if this near. Newton's step from there is exact enough.
-_AT_CUTOFF = 1e-6
-_MOST_STRIDES = 20
+_AT_CUTOFF = 5e-5
+_MOST_FAILURES = 8
+# A set that reaches this far down its link's scale, 1/400 of the way from the parameter's bound
+# to its estimate, is given that bound. Nearer to it the hull is a sliver, and slow to follow.
+_NEAR_BOUND = 6.0
+# The profile of rough equations jumps from dip to dip, so its ends are placed only this closely,
+# in standard errors.
+_AMONG_DIPS = 1e-3
 
 
 def profile_of(ratio: Ratio, minima: Sequence[Minimum], target: Target) -> "RatioProfile":
@@ -38,42 +46,81 @@ def profile_of(ratio: Ratio, minima: Sequence[Minimum], target: Target) -> "Rati
     return RatioProfile(ratio, minima, target)
 
 
+class _Floored(Parameters):
+    """A parameter that is followed down to ``least`` only, if it has a lower bound."""
+
+    def __init__(self, chart: Chart, indices: Sequence[int], least: float) -> None:
+        super().__init__(chart, indices)
+        self._least = least if chart.parameters[indices[0]].lower > -math.inf else -math.inf
+
+    def reach(self) -> tuple[float, float]:
+        least, most = super().reach()
+        return max(least, self._least), most
+
+
+class _Continued(Constraint):
+    """A start outside the hull does not show that the whole slice is: it is neared by stages.
+
+    They end early where the statistic passes the ``ceiling``, which spares the slow descents at
+    the edge of the hull.
+    """
+
+    ceiling = math.inf
+
+    def minimum(self, held: FloatArray, path: Sequence[Minimum]) -> ConstrainedMinimum | None:
+        return self.by_stages(held, path, 1.0)
+
+    def by_stages(
+        self, held: FloatArray, path: Sequence[Minimum], stride: float
+    ) -> ConstrainedMinimum | None:
+        """``stride`` is the share of the way that is tried first. None if it is not reached."""
+        path, way, reached, failures = list(path[-2:]), held - self.target(path[-1].u), 0.0, 0
+        while failures < (_MOST_FAILURES if self.ceiling < math.inf and len(path[0].u) > 1 else 1):
+            share = min(reached + stride, 1.0)
+            found = super().minimum(held + (share - 1) * way, path)
+            if found is None:
+                stride, failures = (share - reached) / 3, failures + 1
+            elif share == 1 or self.statistic(found) > self.ceiling:
+                return found if share == 1 else None
+            else:
+                path, reached, stride = [path[-1], found], share, 2 * stride
+        return None
+
+
 class RatioProfile(Profile):
     _criterion: Ratio
+    _constraint: _Continued
+
+    def __init__(self, ratio: Ratio, minima: Sequence[Minimum], target: Target) -> None:
+        if ratio.smoothness.rough and len(ratio.low) > 1:
+            ratio = copy(ratio)
+            ratio.precision = max(ratio.precision, _AMONG_DIPS)
+        super().__init__(ratio, minima, target)
+        self._constraint = _Continued(ratio, target, self._best)
+
+    def ends(self, cutoff: float) -> list[Interval]:
+        target, ratio = self._target, self._criterion
+        if isinstance(target, Parameters) and ratio.chart.bounded[target.indices[0]]:
+            least = min(map(self._place, self._minima)) - _NEAR_BOUND
+            self._constraint.target = _Floored(ratio.chart, target.indices, least)
+        self._constraint.ceiling = cutoff if target.linear else math.inf
+        (low, high), *others = super().ends(cutoff)
+        is_floored = low == self._constraint.target.reach()[0]
+        self._constraint = _Continued(ratio, target, self._best)
+        return [(target.reach()[0] if is_floored else low, high), *others]
 
     def statistic_below(self, held: FloatArray, ceiling: float) -> float:
-        """`statistic`, followed from the estimate only until it passes ``ceiling``.
-
-        That spares the slow descents at the edge of the hull.
-        """
-        ratio, path = self._criterion, [self._minima[0]]
-        is_single = len(self._minima) == 1 and len(ratio.low) > 1 and self._target.linear
-        if not (is_single and self._passes_once and (spread := spread_at(path[0])) is not None):
+        """`statistic`; it may be given as infinite once it has passed ``ceiling``."""
+        ratio, best = self._criterion, self._minima[0]
+        is_simple = len(self._minima) == 1 and len(best.u) > 1 and self._target.linear
+        passes_once = not ratio.smoothness.rough and ratio.equations.instruments is None
+        if not (is_simple and passes_once and (spread := spread_at(best)) is not None):
             return self.statistic(held)
-        start, (slopes,) = self._target(path[0].u), self._target.jacobian(path[0].u)
         # The first stride is as many standard errors as leave most probabilities near 1/n.
-        error = Covariance(spread).of(slopes[None])[0]
-        stride, reached = (
-            math.sqrt(ratio.equations.sampling.nobs) * error / abs(held - start)[0],
-            0.0,
-        )
-        for _ in range(_MOST_STRIDES):
-            share = min(reached + stride, 1.0)
-            found = self._constraint.minimum(held + (share - 1) * (held - start), path)
-            if found is None:
-                stride = (share - reached) / 3
-            elif (statistic := self._statistic(found)) > ceiling or share == 1:
-                return statistic
-            else:
-                path, reached, stride = [*path, found], share, 1.5 * stride
-        return math.inf
-
-    @property
-    def _passes_once(self) -> bool:
-        """Whether the statistic stays above a cut-off once it has passed it."""
-        return (
-            not self._criterion.smoothness.rough and self._criterion.equations.instruments is None
-        )
+        error = Covariance(spread).of(self._target.jacobian(best.u))
+        stride = math.sqrt(ratio.equations.sampling.nobs) * error / abs(held - self._target(best.u))
+        self._constraint.ceiling = ceiling
+        return self._statistic(self._constraint.by_stages(held, [best], float(stride[0])))
 
 
 class MeanProfile(RatioProfile):
@@ -89,14 +136,13 @@ class MeanProfile(RatioProfile):
             target.jacobian(minima[0].u),
         )
         self._unit_length, self._centre = float(np.abs(slopes).max()), self._place(minima[0])
-        self._y = np.full(sampling.size, -self._centre / self._unit_length)
-        for j in np.flatnonzero(slopes).tolist():
-            self._y += (x[j] - chart.origin[j]) * (
-                slopes[j] / self._unit_length / chart.basis[j, j]
-            )
-        self._nobs, self._variance = (
+        used = slopes.nonzero()[0]
+        rows, weights = x if len(used) == len(x) else x[used], slopes / chart.basis.diagonal()
+        self._y = np.dot(weights[used] / self._unit_length, rows - chart.origin[used, None])
+        self._y -= self._centre / self._unit_length
+        self._nobs, self._moments = (
             sampling.nobs,
-            float((self._y * self._y) @ ratio.equations.share),
+            kernels.power_sums(self._y, ratio.equations.share),
         )
         self._adjustment = dual.adjustment(sampling.nobs) if ratio.adjusted else 0.0
         self._counts = dual.ONES
@@ -120,9 +166,12 @@ class MeanProfile(RatioProfile):
         return kernels.mean_ratio(self._y, self._counts, self._adjustment, mean, guess)
 
     def _root(self, sign: int, cutoff: float) -> float:
-        """Newton's method on the statistic's square root, which is nearly a line."""
+        """Newton's method on the statistic's square root, which is nearly a line, from its series."""
         inside, outside, goal = 0.0, math.inf, math.sqrt(cutoff)
-        distance, tilt = goal * math.sqrt(self._variance / self._nobs), -1 / self._variance
+        (variance, third, fourth), reach = self._moments, goal / math.sqrt(self._nobs)
+        skew, kurtosis = sign * third / variance**1.5, fourth / variance**2
+        series = 1 + reach * (skew / 3 + reach * (kurtosis / 4 - 0.5 - 2 * skew * skew / 9))
+        distance, tilt = reach * math.sqrt(variance) * min(max(series, 0.5), 2.0), -1 / variance
         for _ in range(200):
             value, slope, multiplier = self._ratio(sign * distance, tilt * sign * distance)
             root = math.sqrt(2 * value)

@@ -42,6 +42,8 @@ def examine(equations: Equations, u: FloatArray) -> Smoothness:
     for reach in (4, 12, 48)[: 3 if equations.sampling.size < _FEW else 1]:
         if (everything := _sharpest_bend(equations, u, slice(None), reach)).rough:
             break
+    if not everything.rough and equations.parts[-1].has_cusps:
+        return Smoothness((equations.width - 1,))
     if not everything.rough or equations.width == 1:
         return everything
     each = [_sharpest_bend(equations, u, slice(k, k + 1), reach) for k in range(equations.width)]

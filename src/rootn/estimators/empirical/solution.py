@@ -63,9 +63,6 @@ class EmpiricalSolution(Solution):
         """Each row's on the coordinates, (q, n); at an atom, only up to a factor."""
         equations, sampling = self.equations, self.equations.sampling
         g = equations.values(self.u)
-        if equations.averaged is not None:
-            g /= sampling.nobs * self.chart.basis.diagonal()[:, None]
-            return g
         if (ranks := equations.ranks) is not None:
             variance = self.covariance[0, 0] if not self.condition.irregular else 1.0
             effects = -g * math.sqrt(variance / (sampling.nobs * ranks.q * (1 - ranks.q)))

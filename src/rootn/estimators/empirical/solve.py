@@ -71,23 +71,25 @@ def _searched(
 
 def _of_mean(mean: Equations) -> EmpiricalSolution:
     chart, sampling, size = mean.chart, mean.sampling, mean.width
-    y = mean.at(chart.origin)
-    y /= chart.basis.diagonal()[:, None]
-    u = y @ mean.share  # What rounding left out of the origin.
-    y = centred(y, sampling)
-    spread = (y * mean.share) @ y.T / sampling.nobs
+    influence = mean.at(chart.origin)
+    influence *= 1 / (sampling.nobs * chart.basis.diagonal()[:, None])
+    u = influence @ sampling.row_counts  # What rounding left out of the origin.
+    influence = centred(influence, sampling)
+    spread = (influence if sampling.counts is None else influence * sampling.counts) @ influence.T
     if (curvature := covariance(spread)) is None:
         raise EstimationError(
             "The columns are collinear: one is a linear function of the others, so their means "
             "cannot vary apart. Leave one out."
         )
-    return EmpiricalSolution(
+    solution = EmpiricalSolution(
         criterion=Ratio(mean, size),
         minima=[Minimum(u, 0.0, np.zeros(size, dtype=np.int64), curvature)],
         covariance=spread,
         multiplier=np.zeros(size),
         tilts=np.zeros(sampling.size),
     )
+    vars(solution)["influence"] = influence
+    return solution
 
 
 def _of_quantile(model: Equations, ranks: Ranks) -> EmpiricalSolution:

@@ -44,7 +44,7 @@ class EquationJackknife(Jackknife):
         sums = influence
         if sampling.units is not None:
             sums = np.array([np.bincount(sampling.units, row) for row in counted])
-        moves, none = sums / (1 - _shares(sampling)), np.empty((0, len(influence)))
+        moves, none = sums * (1 / (1 - _shares(sampling))), np.empty((0, len(influence)))
         return cls(moves, sampling, counted @ influence.T, none)
 
     @classmethod
@@ -80,8 +80,10 @@ class EquationJackknife(Jackknife):
         )
 
     def _sums(self, slopes: FloatArray) -> Sums:
-        squares, each = (slopes.T @ self._each_move) ** 2, np.ones(slopes.shape[1])
-        fourth_powers = total(squares * squares, self._counts)
+        squares, each = np.dot(slopes.T, self._each_move) ** 2, np.ones(slopes.shape[1])
+        fourth_powers = np.vecdot(
+            squares, squares if self._counts is None else squares * self._counts
+        )
         return Sums(fourth_powers, self._powers[1] * each, self._powers[2] * each)
 
     def _between_units(self, slopes: FloatArray) -> FloatArray:

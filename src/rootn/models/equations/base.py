@@ -48,6 +48,9 @@ class Equations(ABC):
     has_natural_chart = True
     """Whether the data supply an origin and units; if not, `centred` moves the chart."""
 
+    has_cusps = False
+    """Whether the slopes are known to be unbounded, even where no row happens to show it."""
+
     @property
     @abstractmethod
     def chart(self) -> Chart: ...

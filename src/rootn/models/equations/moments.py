@@ -1,6 +1,7 @@
 """The equations of a mean and of a quantile."""
 
 from abc import abstractmethod
+from collections.abc import Mapping
 from copy import copy
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -8,6 +9,7 @@ from typing import Self
 
 import numpy as np
 
+from rootn.data.arrays import as_floats
 from rootn.data.options import check_number
 from rootn.models.chart import Chart, Parameter
 from rootn.models.equations.base import Equations, Expansion
@@ -69,6 +71,10 @@ class _OfColumns(Equations):
         return self.coordinates or self._fitted_chart
 
     def checked(self, values: object, option: str) -> dict[int, float]:
+        if not isinstance(values, Mapping):
+            listed = np.atleast_1d(as_floats(values, option))
+            if listed.shape == (self.width,):
+                return dict(enumerate(listed.tolist()))
         return self._chart_at(np.zeros(self.width), np.ones(self.width)).checked(values, option)
 
     def take(self, rows: IntArray, sampling: Sampling) -> Self:
@@ -126,8 +132,8 @@ class Mean(_OfColumns):
     def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]:
         self._require_spread()
         share = self.share if self.sampling.weights is None else self.sampling.share
-        origin = self.x @ share
-        return origin, np.abs(self.x - origin[:, None]) @ share
+        gaps = self.x - (origin := self.x @ share)[:, None]
+        return origin, np.abs(gaps, out=gaps) @ share
 
 
 @dataclass(frozen=True, eq=False, kw_only=True)

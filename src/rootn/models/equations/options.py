@@ -42,9 +42,9 @@ class EquationOptions:
 
     def sampled(self, columns: Mapping[str, Any], data: Any) -> tuple[Rows, Sampling]:
         """The rows of ``columns`` that count, and how they were sampled."""
-        by_row = self.sampling.columns(data)
+        by_row = {k: v for k, v in self.sampling.columns(data).items() if v is not None}
         rows = complete_rows({**columns, **by_row}, missing=self.missing, labels=LABELS)
-        for key in by_row.keys() & rows.columns.keys():
+        for key in by_row:
             if rows[key].ndim != 1:
                 raise InputError(f"{key} must have one value for each row.")
         return self.sampling.sampled(rows)

@@ -139,6 +139,7 @@ class CubeRoot(_OfModel):
 
     label = "cube root"
     width = 1
+    has_cusps = True
 
     def values(self, u: FloatArray) -> FloatArray:
         return np.asarray(

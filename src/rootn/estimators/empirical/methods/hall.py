@@ -8,6 +8,7 @@ import math
 import numpy as np
 from scipy.special import stdtr, stdtrit
 
+from rootn.estimators.empirical.kernels import power_sums
 from rootn.estimators.empirical.solution import EmpiricalSolution
 from rootn.inference.methods.base import IntervalMethod, Sets
 from rootn.inference.results import TestResult
@@ -65,11 +66,9 @@ class Hall(IntervalMethod):
         share, nobs = solution.equations.share, solution.equations.sampling.nobs
         for j, slopes in enumerate(target.jacobian(solution.u) if target.linear else ()):
             size = np.abs(slopes).max()
-            effects = (nobs * (slopes / size)) @ solution.influence
-            weighted = effects * effects * share
-            variance = weighted.sum()
+            second, third, _ = power_sums(np.dot(slopes * (nobs / size), solution.influence), share)
             moments[:, j] = (
-                size * np.sqrt(variance * nobs / (nobs - 1)),
-                weighted @ effects / variance**1.5,
+                size * math.sqrt(second * nobs / (nobs - 1)),
+                third / np.sqrt(second) ** 3,
             )
         return moments[0], moments[1]

@@ -8,7 +8,7 @@ from scipy.special import fdtrc, stdtrit
 
 from rootn.estimators.empirical.left_out import SATURATED, Reference
 from rootn.estimators.empirical.methods.ratios import PlainRatio, all_on_one_side, opened
-from rootn.inference.covariance import Covariance
+from rootn.inference.covariance import Covariance, normalised, quadratic
 from rootn.inference.methods.base import Sets
 from rootn.inference.methods.jackknife import JackknifeT, LazyJackknife
 from rootn.inference.methods.wald import Wald
@@ -119,7 +119,8 @@ class JackknifeRatio(PlainRatio):
     def _laws(self, target: Target) -> tuple[FloatArray, FloatArray]:
         """Each function's jackknife variance over the sandwich's, and its degrees of freedom."""
         solution, slopes = self.solution, target.jacobian(self.solution.u)
-        inflation = (solution.jackknife.of(slopes) / Covariance(solution.sandwich).of(slopes)) ** 2
+        units = normalised(slopes)[1]
+        inflation = solution.jackknife.of(units) ** 2 / quadratic(solution.sandwich, units)
         if solution.equations.ranks is not None:  # Clusters may split evenly at it by chance.
             inflation = np.fmax(inflation, 1.0)
         return inflation, solution.jackknife.degrees_of_freedom(slopes)

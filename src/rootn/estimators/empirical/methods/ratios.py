@@ -8,9 +8,10 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, chdtri
 
 from rootn.estimators.empirical import dual
-from rootn.estimators.empirical.profiles import profile_of
+from rootn.estimators.empirical.profiles import profile_of, surface
 from rootn.estimators.empirical.ratio import SIZE, Ratio
 from rootn.estimators.empirical.solution import EmpiricalSolution
+from rootn.inference.covariance import Covariance
 from rootn.inference.methods.base import Sets
 from rootn.inference.methods.profile import ProfileRatio
 from rootn.inference.results import TestResult
@@ -21,6 +22,10 @@ from rootn.optimize.profile import Interval, Profile, holds, union
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.progress import progress
+
+# An adjusted statistic that cannot reach this many times its cut-off is tried at this many times
+# Wald's limits. A set that reaches so far is taken to have no end.
+_ROOM, _FAR = 3.0, 10.0
 
 
 class PlainRatio(ProfileRatio):
@@ -54,10 +59,12 @@ class PlainRatio(ProfileRatio):
             slopes = target.jacobian(solution.u).repeat(2, axis=0)
             moves = solution.together.distances(slopes, np.outer(np.sqrt(cutoffs), [-1, 1]).ravel())
             sets.limits = target(solution.u)[:, None] + moves.reshape(-1, 2)
-        left = np.flatnonzero(np.isnan(sets.limits).any(axis=1) & ~np.isnan(cutoffs))
+        (left,) = (np.isnan(sets.limits.sum(axis=1)) & (cutoffs == cutoffs)).nonzero()
         with progress(len(left), "Finding limits") as advance:
             for j in left.tolist():
-                pieces = self.profile(target.take([j])).ends(float(cutoffs[j]))
+                pieces = self.profile(target if target.size == 1 else target.take([j])).ends(
+                    float(cutoffs[j])
+                )
                 sets.limits[j] = pieces[0][0], pieces[-1][1]
                 sets.split |= {j: pieces} if len(pieces) > 1 else {}
                 advance(1)
@@ -160,7 +167,7 @@ class _Safeguarded(Profile):
             self._solution.criterion,
             float(chdtr(1, cutoff)),
         )
-        pieces = self._adjusted.ends(cutoff) if _reachable(self._solution, cutoff) else []
+        pieces = self._adjusted.ends(cutoff) if self._has_ends(cutoff) else []
         if not pieces or math.isinf(pieces[0][0]) or math.isinf(pieces[-1][1]):
             self._shown, pieces = self._plain, self._plain.ends(cutoff)
         if len(self._minima) == 1:
@@ -171,6 +178,18 @@ class _Safeguarded(Profile):
         passing = chdtri(max(ratio.df, 1), 1 - level) - 2 * self._best
         wider = self._plain.ends(max(float(passing), cutoff))
         return union(pieces + [own for own in wider if any(holds([own], p) for p in left_out)])
+
+    def _has_ends(self, cutoff: float) -> bool:
+        """Far out, a regression's adjusted profile is level until its means overflow."""
+        solution, (ratio, minima) = self._solution, self._solution.adjusted
+        if not _reachable(solution, cutoff):
+            return False
+        is_doubtful = not _reachable(solution, _ROOM * cutoff) and len(solution.u) > 1
+        if not (is_doubtful and solution.is_regular and solution.equations.averaged is None):
+            return True
+        error = Covariance(solution.covariance).of(self._target.jacobian(solution.u))[0]
+        far = self._place(minima[0]) + _FAR * error * math.sqrt(cutoff) * np.array([[-1], [1]])
+        return bool((surface(ratio, minima, self._target, far) > cutoff).all())
 
     def curve(self, places: FloatArray) -> FloatArray:
         """Of the profile that the last call of `ends` used."""

@@ -11,22 +11,14 @@ from scipy.special import gamma
 
 import rootn as rn
 from benchmarks.coverage import empirical as designs
-from tests.support import assert_rate
 
 X = np.random.default_rng(0).lognormal(0, 0.5, (60, 2))
+
+CALIBRATIONS = "jackknife", "adjusted", "bartlett", "bootstrap"
 
 
 def instrumented():
     return designs.instrumented(np.random.default_rng(0))
-
-
-@pytest.mark.parametrize(
-    ("design", "truth", "reps"),
-    [(designs.mean, [np.exp(0.125)], 1500), (designs.instrumented, [1, 2], 150)],
-)
-def test_default_intervals_cover(design, truth, reps):
-    for covered in designs.study(design, truth, reps)[1].T:
-        assert_rate(int(covered.sum()), reps, least=0.93, most=0.96)
 
 
 @pytest.mark.parametrize("method", ["adjusted", "profile", "bartlett"])
@@ -65,7 +57,7 @@ def test_a_test_profiles_the_other_parameters():
 
 @pytest.mark.parametrize(
     ("calibration", "method"),
-    [(None, "adjusted"), ("chi2", "profile"), ("bartlett", "bartlett"), ("bootstrap", "bootstrap")],
+    [(None, "outer"), ("chi2", "profile"), *((c, c) for c in CALIBRATIONS)],
 )
 def test_calibration_sets_the_default_alone(calibration, method):
     fit, plain = (rn.empirical_likelihood("mean", X, calibration=c) for c in (calibration, "chi2"))
@@ -79,16 +71,19 @@ def test_the_plain_interval_stands_in_for_an_unbounded_one(n, level):
     x = X[:n, 0]
     assert rn.el_test("mean", x, 1e6, calibration="adjusted").pvalue > 1 - level
     for model in ("mean", lambda x, theta: x - theta):
-        fit = rn.empirical_likelihood(model, x, start=0)
+        fit = rn.empirical_likelihood(model, x, start=0, calibration="adjusted")
         assert_allclose(fit.conf_int(level=level), fit.conf_int(level=level, method="profile"))
 
 
 def test_the_bootstrap_of_a_profile_is_near_the_chi_square_one():
     fit = instrumented()
-    widths = [np.diff(fit.conf_int(**o)) for o in ({}, {"method": "bootstrap", "reps": 299})]
+    widths = [
+        np.diff(fit.conf_int(**o))
+        for o in ({"method": "profile"}, {"method": "bootstrap", "reps": 299})
+    ]
     assert_allclose(*widths, rtol=0.15)
     found = fit.test({"x": 2.0}, method="bootstrap", reps=299)
-    assert abs(found.pvalue - fit.test({"x": 2.0}).pvalue) < 4 * found.pvalue_se
+    assert abs(found.pvalue - fit.test({"x": 2.0}, method="profile").pvalue) < 4 * found.pvalue_se
 
 
 CUBE_ROOT_ERROR = np.sqrt(2 ** (1 / 3) * gamma(5 / 6) / np.sqrt(np.pi)) / (

@@ -46,6 +46,10 @@ def mean(x, theta):
         (mean, {"calibration": "bartlett"}, "for a mean only"),
         (mean, {"calibration": "f"}, "calibration must be one of"),
         (mean, {"search": "wide"}, "search must be one of"),
+        (mean, {"cluster": [1, 2]}, "cluster= must have one value for each of the 40 rows"),
+        (mean, {"serial": True, "calibration": "chi2"}, "cannot go with serial="),
+        ("mean", {"weights": X**2, "calibration": "bartlett"}, "without weights"),
+        ("mean", {"serial": True, "counts": np.ones(40)}, "cannot be combined"),
         ("median", {}, r"rn.quantile\(0.5\)"),
         ("mean", {"bounds": [(0, 1)]}, "not an option of a mean"),
         ("mean", {"counts": np.ones((40, 2))}, "one value for each row"),
@@ -69,6 +73,15 @@ def test_refusals_name_the_cause(model, options, cause):
             "instruments are collinear.*twice",
         ),
         (rn.regression("y ~ x + twice", instruments="z"), TABLE, "fewer instruments"),
+        (
+            rn.regression("y ~ x + z", endogenous="x + z", instruments="I(x**3)"),
+            TABLE,
+            "x, z, needs",
+        ),
+        (rn.regression("y ~ x", endogenous="twice", instruments="z"), TABLE, "names twice, which"),
+        (rn.regression("y ~ x", "gamma"), TABLE, "y must not be below 0: row 1"),
+        (rn.regression("twice ~ x", "beta"), TABLE, "must not be above 1"),
+        (rn.regression("twice ~ x", "binom", trials=2), TABLE, "must not be above trials"),
         (rn.regression("z ~ twice"), TABLE, "exactly"),
         (rn.regression("y ~ g"), TABLE.assign(g=["a"] + ["b"] * 39), "seen once"),
         (rn.regression("b ~ y", "bernoulli"), TABLE.assign(b=1 * (X > 0)), "separation"),
@@ -184,3 +197,12 @@ def test_hostile_tables(model, options, elements, size, draws):
     assert fit.flags or np.isfinite([fit.params, fit.se]).all()
     assert (limits[:, 0] <= limits[:, 1]).all()
     assert_allclose(fit.probabilities.sum(), 1, rtol=1e-6)
+
+
+@pytest.mark.parametrize(("model", "options"), MODELS)
+def test_awkward_but_sound_tables_are_fitted(model, options):
+    y, x = np.array([[0, 1, 1, 2, 3, 7, 0, 2, 4], [1, 0, 2, 1e-9, 3, 7, 1, 2, 2]])
+    with quiet():
+        fit = rn.empirical_likelihood(model, {"y": y, "x": x, "z": np.arange(9.0)}, **options)
+        low, high = fit.conf_int().T
+    assert ((low <= fit.params) & (fit.params <= high) & (low < high)).all()

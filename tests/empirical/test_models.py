@@ -38,7 +38,7 @@ def test_a_score_gives_the_mle_with_its_sandwich(family):
 
 def test_the_poisson_score_is_the_mean():
     fit = rn.empirical_likelihood("poisson", TABLE, column="k")
-    same(fit, rn.empirical_likelihood("mean", TABLE.k))
+    same(fit, rn.empirical_likelihood("mean", TABLE.k, calibration="jackknife"))
     assert_allclose(fit.probabilities, np.full(150, 1 / 150))
     test, plain = rn.el_test("poisson", TABLE.k, [3.0]), rn.el_test("mean", TABLE.k, 3.0)
     assert_allclose(test.multiplier, 3 * plain.multiplier)  # The score is (x − θ) / θ.

@@ -166,7 +166,7 @@ class MeanProfile(RatioProfile):
         return kernels.mean_ratio(self._y, self._counts, self._adjustment, mean, guess)
 
     def _root(self, sign: int, cutoff: float) -> float:
-        """Newton's method on the statistic's square root, which is nearly a line, from its series."""
+        """Newton's method, from a series, on the statistic's root, which is nearly a line."""
         inside, outside, goal = 0.0, math.inf, math.sqrt(cutoff)
         (variance, third, fourth), reach = self._moments, goal / math.sqrt(self._nobs)
         skew, kurtosis = sign * third / variance**1.5, fourth / variance**2

@@ -50,13 +50,14 @@ def _searched(
     curvature = information(equations, best.u, ratio.smoothness)
     dual, invalid = ratio.solve(equations.values(best.u)), np.full_like(curvature, np.nan)
     solution = EmpiricalSolution(
-        criterion=ratio.variant(equations.detached()),
+        criterion=ratio,
         minima=minima,
         covariance=invalid,
         multiplier=dual.multiplier,
         tilts=dual.tilts,
     )
     flags = diagnose(solution, local)
+    solution = replace(solution, criterion=ratio.variant(equations.detached()))
     if "irregular" not in flags and (ratio.df or "misspecified" not in flags):
         spread = covariance(curvature, free=best.edge == 0, flat=ratio.resolution)
         if spread is not None and np.isfinite(spread).all():

@@ -7,7 +7,7 @@ Names are loaded on first use, so importing the package costs nothing.
 from importlib import import_module
 from typing import TYPE_CHECKING
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 
 if TYPE_CHECKING:
     from rootn import sklearn as sklearn

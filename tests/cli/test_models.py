@@ -8,6 +8,10 @@ import pandas as pd
 import pytest
 
 import rootn as rn
+from rootn.estimators.divergence import choices as divergence
+from rootn.estimators.empirical.estimate import CALIBRATIONS
+from rootn.estimators.likelihood import choices as likelihood
+from rootn.models.links import LINKS
 from tests.cli.test_commands import estimates, strict
 
 pytestmark = pytest.mark.filterwarnings("ignore::rootn.FitWarning")
@@ -66,6 +70,20 @@ def test_every_option_is_a_flag(rootn, command):
     options -= set() if command == "empirical-likelihood" else {"endogenous", "instruments"}
     flags = set(re.findall(r"--([\w-]+)", rootn(f"{command} --help").out))
     assert {name.replace("_", "-") for name in options} <= flags
+
+
+@pytest.mark.parametrize(
+    ("command", "flag", "choices"),
+    [
+        ("mle", "--cov-type", likelihood.COV_TYPES),
+        ("mle", "--link", LINKS),
+        ("min-divergence", "--cov-type", divergence.COV_TYPES),
+        ("empirical-likelihood", "--calibration", CALIBRATIONS),
+    ],
+)
+def test_a_flag_offers_all_the_librarys_choices(rootn, command, flag, choices):
+    err = rootn(f"{command} norm portpirie.csv {flag} other").err
+    assert all(f'"{choice}"' in err or f"'{choice}'" in err for choice in choices)
 
 
 def test_clusters_are_labels(rootn):

@@ -29,6 +29,7 @@ _Text = Annotated[str | None, Parameter(group=MODEL)]
 _Number = Annotated[float | None, Parameter(group=MODEL)]
 
 
+_WITH_CUTOFFS = ("jackknife", "adjusted", "profile", "bartlett", "bootstrap")
 _DEFAULT_MODEL, _DEFAULT_PICTURE = Model(), Picture()
 _NO_QUESTIONS, _NONE_OF_DISTRIBUTION = Questions(), DistributionQuestions()
 
@@ -95,7 +96,7 @@ def min_divergence(
     lam: _Number = None,
     divergence: _Text = None,
     empty_cell_weight: _Number = None,
-    cov_type: Annotated[Literal["sandwich", "expected"] | None, Parameter(group=RESULTS)] = None,
+    cov_type: Annotated[Literal["sandwich", "expected", "model"] | None, Parameter(group=RESULTS)] = None,
     results: Results = DEFAULT_RESULTS,
     questions: Questions = _NO_QUESTIONS,
     of_law: DistributionQuestions = _NONE_OF_DISTRIBUTION,
@@ -156,7 +157,7 @@ def empirical_likelihood(
     quantile: _Number = None,
     search: Annotated[Literal["global", "local"], Parameter(group=MODEL)] = "global",
     calibration: Annotated[
-        Literal["chi2", "adjusted", "bartlett", "bootstrap"] | None, Parameter(group=RESULTS)
+        Literal["jackknife", "chi2", "adjusted", "bartlett", "bootstrap"] | None, Parameter(group=RESULTS)
     ] = None,
     results: Results = DEFAULT_RESULTS,
     questions: Questions = _NO_QUESTIONS,
@@ -263,7 +264,7 @@ def _run(
 def _of_ratio(job: Job, has_curve: bool) -> dict[str, object]:
     """For a plot that may be of the likelihood ratio, on which only some methods have a cut-off."""
     drawing = {name: value for name, value in job.drawing.items() if name not in job.interval}
-    has_cutoff = job.results.method in ("adjusted", "profile", "bartlett", "bootstrap")
+    has_cutoff = job.results.method in _WITH_CUTOFFS
     if has_cutoff:
         return drawing | {"method": job.results.method}
     if job.results.method is not None and has_curve and "kind" not in drawing:

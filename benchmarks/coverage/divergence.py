@@ -71,18 +71,22 @@ def regression_data(family: str, rng: np.random.Generator, size: int = 200):
     if family == "poisson":
         y = rng.poisson(np.exp(1 + 0.5 * x))
         return x, y, np.where(wild, y + 100, y), [1, 0.5]
+    if family in ("gamma", "weibull_min"):
+        noise = rng.gamma(2, 0.5, size) if family == "gamma" else rng.weibull(2, size)
+        y = np.exp(1 + 0.5 * x) * noise
+        return x, y, np.where(wild, 50 * y, y), [1, 0.5]
     y = 1 + 2 * x + rng.normal(size=size)
     return x, y, np.where(wild, y + 50, y), [1, 2]
 
 
 def regression_study(family: str, reps: int) -> tuple[float, int]:
-    """The largest median move of a coefficient in standard errors, and the clean slope's hits."""
+    """The largest median move of a parameter in standard errors, and the clean slope's hits."""
     model, rng, moves, covered = rn.regression("y ~ x", family), np.random.default_rng(1), [], 0
     with quiet():
         for _ in range(reps):
             x, y, spoiled, truth = regression_data(family, rng)
             clean, fit = (rn.min_divergence(model, {"x": x, "y": v}) for v in (y, spoiled))
-            moves.append((np.abs(fit.params - clean.params) / clean.se)[:2])
+            moves.append((np.abs(fit.params - clean.params) / clean.se))
             low, high = clean.conf_int()[1]
             covered += low <= truth[1] <= high
     return float(np.median(moves, axis=0).max()), int(covered)
@@ -96,7 +100,7 @@ def run(quick: bool) -> Iterator[Row]:
     for kind, size in product(KINDS[::2], sizes):
         share = hits("Poisson(5)", kind, size, reps, 0, -0.5) / reps
         yield rate(f"Hellinger interval, Poisson(5), {kind}, n = {size}", share, reps, 0.9)
-    for family in ("norm", "poisson", "bernoulli"):
+    for family in ("norm", "poisson", "bernoulli", "gamma", "weibull_min"):
         move, covered = regression_study(family, samples := reps // 4)
         task = f"{family} regression, n = 200"
         yield Row(f"{task}: median move under outliers", f"{move:.2f} errors", "< 1", move < 1)

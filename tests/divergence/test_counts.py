@@ -230,7 +230,7 @@ def test_parameters_that_the_data_do_not_identify():
         {"a": (0, None), "b": (0, None)},
         discrete=True,
     )
-    with pytest.raises(rn.EstimationError, match=r"do not identify a, b"):
+    with pytest.raises(rn.EstimationError, match=r"not positive definite.*a, b"):
         rn.min_divergence(twice, [0, 1, 1, 2, 3, 5])
 
 

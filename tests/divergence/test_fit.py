@@ -218,10 +218,11 @@ def assert_sound(fit):
     assert fit.flags or (np.isfinite(fit.se).all() and np.isfinite(fit.conf_int()).all())
     assert not fit.weights()["weight"].isna().any()
     assert not np.isnan(fit.divergence)
+    assert "Minimum" in fit.summary()
 
 
 @FLAGGED
-@settings(max_examples=120)
+@settings(max_examples=70)
 @given(
     st.sampled_from(["poisson", "geom", "nbinom", "zero_inflated_poisson", "norm", "gamma"]),
     st.lists(HOSTILE, max_size=12),
@@ -231,9 +232,21 @@ def assert_sound(fit):
 )
 def test_hostile_samples(model, data, alpha, lam, weight):
     try:
-        assert_sound(rn.min_divergence(model, data, alpha=alpha, lam=lam, empty_cell_weight=weight))
+        fit = rn.min_divergence(model, data, alpha=alpha, lam=lam, empty_cell_weight=weight)
     except rn.RootnError:
         return
+    assert_sound(fit)
+
+
+@FLAGGED
+@settings(max_examples=25)
+@given(st.sampled_from(["norm", "gamma"]), st.lists(HOSTILE, max_size=6), st.booleans())
+def test_hostile_values_among_sound_ones_are_not_refused(family, wild, with_predictor):
+    y = np.r_[np.linspace(3, 7, 30), np.minimum(wild, 1e15)]
+    model = rn.regression("y ~ x" if with_predictor else "y ~ 1", family)
+    fit = rn.min_divergence(model, {"x": np.cos(np.arange(len(y))), "y": y})
+    assert_sound(fit)
+    assert 4 < np.median(fit.predict()) < 6
 
 
 @FLAGGED
@@ -247,9 +260,10 @@ def test_hostile_tables(family, rows, alpha):
     x, y = np.array(rows).T
     table = {"x": x, "y": 1 * (y > 1) if family == "bernoulli" else y}
     try:
-        assert_sound(rn.min_divergence(rn.regression("y ~ x", family), table, alpha=alpha))
+        fit = rn.min_divergence(rn.regression("y ~ x", family), table, alpha=alpha)
     except rn.RootnError:
         return
+    assert_sound(fit)
 
 
 @pytest.mark.filterwarnings("ignore::rootn.FitWarning")

@@ -196,7 +196,7 @@ def test_nbinom_tends_to_poisson():
     rng = np.random.default_rng(6)
     x = rng.normal(size=40)
     table = {"x": x, "y": rng.binomial(12, special.expit(x / 3))}
-    with pytest.warns(rn.FitWarning, match="poisson regression"):
+    with pytest.warns(rn.FitWarning, match="Poisson regression"):
         fit = rn.min_divergence(rn.regression("y ~ x", "nbinom"), table)
     poisson = rn.min_divergence(rn.regression("y ~ x", "poisson"), table)
     assert fit.params == pytest.approx([*poisson.params, np.inf], rel=1e-6)

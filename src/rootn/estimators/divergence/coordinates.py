@@ -1,17 +1,11 @@
-"""Search coordinates that outliers had no part in, for models that take theirs from the data."""
+"""Search coordinates for a regression in which a few rows have wild predictors."""
 
 import math
-from dataclasses import replace
 
 import numpy as np
 
-from rootn.estimators.divergence import runs
 from rootn.estimators.divergence.member import Member
 from rootn.estimators.divergence.solve import solve
-from rootn.estimators.divergence.starts import Starts
-from rootn.models.families.base import quantiles
-from rootn.models.families.numerical import NumericalFamily
-from rootn.models.law import Law
 from rootn.models.pilots import remoteness
 from rootn.models.row_model import RowModel
 from rootn.runtime.errors import EstimationError
@@ -22,16 +16,10 @@ _REMOTE = 1e3
 
 def steadied(model: RowModel, member: Member, seed: int) -> RowModel:
     law, main = model.law, model.main
-    if main is None:
-        if not isinstance(law.family, NumericalFamily):
-            return model
-        x, share = Starts(model, seed).outline
-        run = runs.fenced(law, x, share, runs.WIDE)
-        x = quantiles(x[run], share[run] / share[run].sum(), (np.arange(100) + 0.5) / 100)
-        law = Law(law.family, law.chart.held, law.units, x, np.full(100, 0.01))
-        return replace(model, law=law, chart=law.chart)
+    if main is None or not member.alpha:
+        return model
     far = remoteness(main.x, main.x[:: len(main.x) // 1000 + 1])
-    if not member.alpha or far.max() < _REMOTE:
+    if far.max() < _REMOTE:
         return model
     triangle = np.linalg.qr(np.minimum(3 / far, 1)[:, None] * main.x, mode="r")
     # Which coordinates suit depends on whether the fit keeps those rows.

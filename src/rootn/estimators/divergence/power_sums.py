@@ -103,8 +103,8 @@ class PowerSums:
 
     def _of_rows(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
         law, varying = self._law, [j for j, own in enumerate(w) if isinstance(own, np.ndarray)]
-        if law.family.name == "poisson" and not self._numerical:
-            return self._of_poisson(w, alpha, matrix)
+        if law.family.name in ("poisson", "bernoulli") and not self._numerical:
+            return self._in_closed_form(w, alpha, matrix)
         if not varying:
             return self._of_one_law(w, alpha, matrix)
 
@@ -120,13 +120,22 @@ class PowerSums:
         table = None if law.family.discrete else if_linear(of_laws, places, tolerance)
         return interpolated(of_laws, places, tolerance) if table is None else table
 
-    def _of_poisson(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
-        mean, power = np.atleast_1d(self._law.theta(w)[0]), 1 + alpha
-        table = poisson_powers(mean, power, poisson_table(power))
+    def _in_closed_form(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
+        """For the commonest regressions of counts it is five times as quick."""
+        law, power = self._law, 1 + alpha
+        if law.family.name == "poisson":
+            variance = np.atleast_1d(law.theta(w)[0])
+            table = poisson_powers(variance, power, poisson_table(power))
+        else:
+            q, p = np.exp(law.logpdf(np.array([[0.0], [1.0]]), w))
+            zero, one, variance = q**power, p**power, p * q
+            table = np.array([zero + one, one * q - zero * p, power * (one * q * q + zero * p * p)])
+            table = np.vstack([np.log(table[0]), table[1:] / table[0]])
+            table[2] -= variance
         if matrix == "squares":
-            table[2] = (table[2] + mean) / power
-        if self._law.conversion is not None:
-            first, second = self._law.conversion.derivatives(w[0])
+            table[2] = (table[2] + variance) / power
+        if law.conversion is not None:
+            first, second = law.conversion.derivatives(w[0])
             table[2] = first * first * table[2] + (matrix == "hessian") * second * table[1]
             table[1] *= first
         return table

@@ -3,7 +3,6 @@
 Every model here is right, so the best-fitting parameter is the one that drew the data.
 """
 
-import numpy as np
 
 import rootn as rn
 from benchmarks.atlas.dependence import clustered_table, sizes

@@ -86,7 +86,7 @@ def regression_study(family: str, reps: int) -> tuple[float, int]:
         for _ in range(reps):
             x, y, spoiled, truth = regression_data(family, rng)
             clean, fit = (rn.min_divergence(model, {"x": x, "y": v}) for v in (y, spoiled))
-            moves.append((np.abs(fit.params - clean.params) / clean.se))
+            moves.append(np.abs(fit.params - clean.params) / clean.se)
             low, high = clean.conf_int()[1]
             covered += low <= truth[1] <= high
     return float(np.median(moves, axis=0).max()), int(covered)

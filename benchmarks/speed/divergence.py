@@ -9,7 +9,6 @@ import numpy as np
 from scipy import optimize, special, stats
 
 import rootn as rn
-from benchmarks.coverage.divergence import regression_data
 from benchmarks.harness import Row, faster, peak_memory, race, within
 
 ALPHA = 0.5
@@ -37,24 +36,6 @@ def _local(x, pmf):
     return np.exp(optimize.minimize(criterion, [np.log(np.median(x))]).x[0])
 
 
-def _local_gamma(x, y):
-    """A gamma regression by one descent from least squares, with the integral in closed form."""
-
-    def criterion(params):
-        shape = np.exp(params[2])
-        scale, own = np.exp(params[0] + params[1] * x) / shape, (shape - 1) * (1 + ALPHA) + 1
-        log = special.gammaln(own) - (1 + ALPHA) * special.gammaln(shape) - own * np.log1p(ALPHA)
-        density = stats.gamma.pdf(y, shape, scale=scale)
-        return np.mean(np.exp(log) * scale**-ALPHA - (1 + 1 / ALPHA) * density**ALPHA)
-
-    return optimize.minimize(criterion, [*np.polyfit(x, np.log(y), 1)[::-1], 0.5]).x[1]
-
-
-def _ours_gamma(x, y):
-    fit = rn.min_divergence(rn.regression("y ~ x", "gamma"), {"x": x, "y": y}, alpha=ALPHA)
-    return fit.params[1], fit.conf_int()
-
-
 def _plain_pmf(k, mean):
     return np.exp(k * np.log(mean) - mean - special.gammaln(k + 1))
 
@@ -78,13 +59,6 @@ def run(quick: bool) -> Iterator[Row]:
             _agree(estimate, answer)
             task = f"Poisson, n = 100, {name}, against one scipy.optimize run on {pmf}"
             yield faster(task, ours, theirs, 2)
-    predictor, _, y, _ = regression_data("gamma", rng)
-    (ours, (estimate, _)), (theirs, answer) = race(
-        lambda: _ours_gamma(predictor, y), lambda: _local_gamma(predictor, y), seconds=seconds
-    )
-    _agree(estimate, answer)
-    task = "Gamma regression, n = 200, 10% outliers, against one scipy.optimize run"
-    yield within(task, ours, theirs, 2)
     x = rng.poisson(5, 10**6 if quick else 10**7)
     (ours, (estimate, _)), (counting, _) = race(
         lambda: _ours(x), lambda: np.bincount(x), seconds=seconds

@@ -146,5 +146,4 @@ def binary_fits(rows: Pilot, rng: np.random.Generator) -> FloatArray:
         p = expit((rows.offset + points @ rows.x.T).clip(-8, 8))
         information = p * (1 - p)
         points = points + rows.fit(weights * information, (rows.y - p) / information)
-    # Outliers flatten a likelihood fit, so a steeper one may lie in another basin.
-    return np.vstack([points, 2 * points[:2], 4 * points[:2]])
+    return points

@@ -25,6 +25,8 @@ from rootn.runtime.errors import EstimationError
 _SUBSAMPLE, _SUBSAMPLE_FOR_EACH = 3000, 200
 # How many pilots are tried where each gives many starts, or costly ones.
 _FEW_PILOTS = 4
+# A steeper logistic fit discounts the rows on its wrong side, and so may lie in another basin.
+_STEEPER = (3.0, 8.0)
 # A model whose log density is this far above the typical one has shrunk onto some rows.
 _COLLAPSED = 12.0
 # A residual below this share of its response's size may be a rounding.
@@ -91,6 +93,8 @@ class Starts:
         pilot, found = None if main is None else best.u[: main.x.shape[1]], list[FloatArray]()
         if not (self._one_law or starts.has_single_peak(rows)):
             found += starts.around(rows, pilot, partial(runs.central_pools, law))
+        if law.family.name == "bernoulli" and not self._one_law:
+            found += [np.outer(_STEEPER, best.u)]
         if law.family.discrete or not best.converged or (law.analytic and best.hessian is not None):
             return found
         w = [float(np.median(own)) for own in rows.predictors.values(best.u)]

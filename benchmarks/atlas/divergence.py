@@ -3,7 +3,6 @@
 Every model here is right, so the best-fitting parameter is the one that drew the data.
 """
 
-
 import rootn as rn
 from benchmarks.atlas.dependence import clustered_table, sizes
 from benchmarks.atlas.settings import Parameter, Setting, measure

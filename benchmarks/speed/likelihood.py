@@ -1,143 +1,230 @@
-"""Maximum likelihood with standard errors, against the fastest Python peer."""
+"""A maximum likelihood fit with every parameter's default interval, against the fastest peers.
 
+Each peer gives less: Wald's limits at most, except for iminuit's profiles.
+"""
+
+import os
+import subprocess
+import sys
+import tracemalloc
 import warnings
 
 import numpy as np
 import pandas as pd
-import statsmodels.api as sm
-from iminuit import Minuit
 from scipy import special, stats
-from statsmodels.tools.numdiff import approx_hess
+from threadpoolctl import threadpool_limits
 
 import rootn as rn
-from benchmarks.harness import Row, faster, peak_memory, race, within
-
-LAWS = {
-    "gamma": stats.gamma(2.5, scale=3),
-    "weibull_min": stats.weibull_min(1.7, scale=3),
-    "t": stats.t(4, 1, 2),
-    "nbinom": stats.nbinom(2, 0.2),
-}
+from benchmarks.harness import Row, faster, race, within
 
 
-def _negative_loglik(name, x):
-    """As a user of the peers writes it: with scipy's density."""
-    return {
-        "gamma": lambda t: -stats.gamma.logpdf(x, t[0], 0, t[1]).sum(),
-        "weibull_min": lambda t: -stats.weibull_min.logpdf(x, t[0], 0, t[1]).sum(),
-        "t": lambda t: -stats.t.logpdf(x, *t).sum(),
-        "nbinom": lambda t: -stats.nbinom.logpmf(x, *t).sum(),
-    }[name]
-
-
-def _ours(name, x):
-    fit = rn.mle(name, x)
-    return fit.params, fit.se
-
-
-def _scipy(name, x):
-    if name == "t":
-        params = np.array(stats.t.fit(x))
-    else:
-        params = np.delete(getattr(stats, name).fit(x, floc=0), 1)
-    hessian = approx_hess(params, _negative_loglik(name, x))
-    return params, np.sqrt(np.abs(np.diag(np.linalg.inv(hessian))))
-
-
-def _iminuit(name, x):
-    mean, variance = x.mean(), x.var()
-    start = {
-        "gamma": [mean**2 / variance, variance / mean],
-        "weibull_min": [1.28 / np.log(np.abs(x) + 1e-300).std(), mean],
-        "t": [5, np.median(x), 0.8 * x.std()],
-        "nbinom": [mean**2 / max(variance - mean, 1e-3), min(mean / variance, 0.99)],
-    }[name]
-    minuit = Minuit(_negative_loglik(name, x), start)
-    minuit.errordef = Minuit.LIKELIHOOD
-    positive = (1e-9, None)
-    minuit.limits = {"t": [positive, None, positive], "nbinom": [positive, (0, 1)]}.get(
-        name, positive
-    )
-    minuit.migrad()
-    minuit.hesse()
-    return np.array(minuit.values), np.array(minuit.errors)
-
-
-def _statsmodels(name, x):
-    result = sm.NegativeBinomial(x, np.ones((len(x), 1))).fit(disp=0)
-    mean, size = np.exp(result.params[0]), 1 / result.params[1]
-    return np.array([size, size / (size + mean)]), result.bse
-
-
-def _family(name, size, samples, target):
-    data = [LAWS[name].rvs(size, random_state=seed) for seed in range(samples)]
-    peers = [_statsmodels, _iminuit] if name == "nbinom" else [_scipy, _iminuit]
-    results = race(*(lambda f=f: [f(name, x) for x in data] for f in [_ours, *peers]))
-    (ours, answers), (peer, theirs) = results[0], min(results[1:], key=lambda result: result[0])
-    for x, (params, _), (other, _) in zip(data, answers, theirs, strict=True):
-        cost = _negative_loglik(name, x)
-        if np.isfinite(params).all() and cost(params) > cost(other) + 1e-5:
-            raise AssertionError(f"{name}: a peer found a higher likelihood")
-    best = peers[[result[0] for result in results[1:]].index(peer)].__name__.strip("_")
-    return faster(f"{name}, n = {size:,}, against {best}", ours / samples, peer / samples, target)
-
-
-def _table(family, size):
+def table_of(family, size, width, clusters=None):
+    """Normal predictors, and a response that follows the family."""
     rng = np.random.default_rng(0)
-    x = rng.standard_normal((size, 10))
-    eta = 0.3 + x @ np.linspace(-0.3, 0.3, 10)
-    table = pd.DataFrame(x, columns=[f"x{j}" for j in range(10)], copy=False)
-    table["y"] = (
-        rng.poisson(np.exp(eta)) if family == "poisson" else rng.binomial(1, special.expit(eta))
-    )
-    return rn.regression("y ~ " + " + ".join(table.columns[:10]), family), table
+    x = rng.standard_normal((width, size))
+    eta = 0.3 + np.linspace(-1, 1, width) @ x / np.sqrt(width)
+    table = pd.DataFrame({f"x{j}": column for j, column in enumerate(x)})
+    formula = "y ~ " + " + ".join(table.columns)
+    if family == "poisson":
+        table["y"] = rng.poisson(np.exp(eta))
+    elif family == "bernoulli":
+        table["y"] = rng.binomial(1, special.expit(eta))
+    elif family == "weibull_min":
+        life, watched = np.exp(eta) * rng.weibull(1.5, size), rng.exponential(3, size)
+        table["y"], table["failed"] = np.minimum(life, watched), life <= watched
+    else:
+        table["g"] = rng.integers(clusters, size=size)
+        table["y"] = eta + rng.standard_normal(clusters)[table["g"]] + rng.standard_normal(size)
+    return formula, table
 
 
-def _regression(family, size):
-    model, table = _table(family, size)
-    x, y = sm.add_constant(table.to_numpy()[:, :10]), table["y"].to_numpy()
-    link = sm.families.Poisson() if family == "poisson" else sm.families.Binomial()
+def whole_result(formula, family, table, **options):
+    fit = rn.mle(rn.regression(formula, family), table, **options)
+    return fit.params, fit.conf_int()
+
+
+def _compared(task, ours, theirs, target, limits=0.02):
+    """Both give estimates and limits, which must agree to those shares of the intervals' widths."""
+    (time, (params, ends)), (peer, (other, its_ends)) = race(ours, theirs)
+    widths = np.diff(ends)
+    np.testing.assert_allclose((params - other) / widths[:, 0], 0, atol=0.01, err_msg=task)
+    if its_ends is not None:
+        np.testing.assert_allclose((ends - its_ends) / widths, 0, atol=limits, err_msg=task)
+    return faster(task, time, peer, target)
+
+
+def _wald(params, errors):
+    return np.asarray(params), np.asarray(params)[:, None] + np.outer(errors, [-1.96, 1.96])
+
+
+def against_glum(family, size, width, target):
+    from glum import GeneralizedLinearRegressor
+
+    formula, table = table_of(family, size, width)
+    x, y = table.drop(columns="y").to_numpy(), table["y"].to_numpy()  # Its quickest input.
 
     def theirs():
-        result = sm.GLM(y, x, family=link).fit()
-        return result.params, result.bse
+        name = "binomial" if family == "bernoulli" else family
+        model = GeneralizedLinearRegressor(family=name, alpha=0)
+        model.fit(x, y, store_covariance_matrix=True)
+        return _wald(np.r_[model.intercept_, model.coef_], model.covariance_matrix_.diagonal() ** 0.5)
 
-    (ours, (params, se)), (peer, (other, other_se)) = race(lambda: _ours(model, table), theirs)
-    np.testing.assert_allclose(params, other, atol=1e-7)
-    np.testing.assert_allclose(se, other_se, rtol=1e-2)
-    return faster(f"{family} regression, {size:,} × 10, against statsmodels", ours, peer, 3)
+    task = f"{family} regression, {size:,} × {width}, against glum"
+    return _compared(task, lambda: whole_result(formula, family, table), theirs, target)
 
 
-def _growth(label, small, large, setup, data_bytes):
-    (short, _), (long, _) = race(lambda: _ours(*small), lambda: _ours(*large), seconds=0.3)
-    yield within(f"{label}, ten times the rows", long, short, 12)
-    warm = f"import numpy as np, rootn as rn; {setup}"
-    before = peak_memory(f"{warm}; rn.mle(model, data[:100])")
-    ratio = 1 + (peak_memory(f"{warm}; rn.mle(model, data).se") - before) / data_bytes
-    yield Row(f"{label}, peak memory", f"{ratio:.2g}× the data", "≤ 6×", ratio <= 6)
+def many_levels(levels, size):
+    import statsmodels.api as sm
+    import statsmodels.formula.api as smf
+
+    rng = np.random.default_rng(0)
+    table = pd.DataFrame({"g": rng.integers(levels, size=size), "x": rng.standard_normal(size)})
+    table["y"] = rng.poisson(np.exp(1 + rng.normal(0, 0.3, levels)[table["g"]] + 0.2 * table["x"]))
+
+    def theirs():
+        result = smf.glm("y ~ C(g) + x", table, family=sm.families.Poisson()).fit()
+        return result.params.to_numpy(), result.conf_int().to_numpy()
+
+    task = f"poisson regression, {levels} levels, n = {size:,}, against statsmodels"
+    # The jackknife of a level's twenty rows may well be wider than the model's interval.
+    return _compared(task, lambda: whole_result("y ~ C(g) + x", "poisson", table), theirs, 0.5, 0.3)
+
+
+def small_logistic():
+    import statsmodels.formula.api as smf
+
+    formula, table = table_of("bernoulli", 200, 4)
+
+    def theirs():
+        result = smf.logit(formula, table).fit(disp=0)
+        return result.params.to_numpy(), result.conf_int().to_numpy()
+
+    task = "bernoulli regression, 200 × 4, against statsmodels"
+    return _compared(task, lambda: whole_result(formula, "bernoulli", table), theirs, 1, 0.05)
+
+
+def clustered(size, clusters):
+    import pyfixest
+
+    formula, table = table_of("norm", size, 10, clusters)
+
+    def ours():
+        params, limits = whole_result(formula, "norm", table, cluster="g")
+        return params[:-1], limits[:-1]
+
+    def theirs():
+        result = pyfixest.feols(formula, table, vcov={"CRV1": "g"})
+        return result.coef().to_numpy(), result.confint().to_numpy()
+
+    task = f"linear regression, {size:,} × 10, {clusters:,} clusters, against pyfixest"
+    return _compared(task, ours, theirs, 1)
+
+
+def censored(size):
+    from lifelines import WeibullAFTFitter
+
+    formula, table = table_of("weibull_min", size, 5)
+
+    def ours():
+        params, limits = whole_result(formula, "weibull_min", table, event="failed")
+        return params[:-1], limits[:-1]
+
+    def theirs():
+        model = WeibullAFTFitter().fit(table, "y", "failed")
+        order = ["Intercept", *table.columns[:5]]
+        return _wald(model.params_["lambda_"][order], model.standard_errors_["lambda_"][order])
+
+    task = f"censored weibull_min regression, {size:,} × 5, against lifelines"
+    return _compared(task, ours, theirs, 3)
+
+
+def small_weibull(method, target):
+    from iminuit import Minuit
+
+    x = stats.weibull_min(1.7, scale=3).rvs(100, random_state=0)
+
+    def ours():
+        fit = rn.mle("weibull_min", x)
+        return fit.params, fit.conf_int(method=method)
+
+    def cost(shape, scale):
+        log = np.log(x / scale)
+        return -(np.log(shape / scale) + (shape - 1) * log - np.exp(shape * log)).sum()
+
+    def theirs():
+        minuit = Minuit(cost, 1.28 / np.log(x).std(), x.mean())
+        minuit.errordef, minuit.limits = Minuit.LIKELIHOOD, (1e-9, None)
+        errors = minuit.migrad().minos(cl=0.95).merrors.values()
+        params = np.array(minuit.values)
+        return params, params[:, None] + [(each.lower, each.upper) for each in errors]
+
+    task = f"weibull_min, n = 100, {method or 'default'} limits, against iminuit with MINOS"
+    return _compared(task, ours, theirs, target, 0.005 if method else 0.05)
+
+
+def long_gamma(size):
+    x = stats.gamma(2.5, scale=3).rvs(size, random_state=0)
+
+    def ours():
+        fit = rn.mle("gamma", x)
+        return fit.params, fit.conf_int()
+
+    def theirs():
+        return np.delete(stats.gamma.fit(x, floc=0), 1), None
+
+    return _compared(f"gamma, n = {size:,}, against scipy's bare fit", ours, theirs, 0.33)
+
+
+def _traced(call):
+    tracemalloc.start()
+    call()
+    peak = tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    return peak
+
+
+def growth(task, family, small, large, **options):
+    """``small`` and ``large`` are the arguments of `table_of` that follow the family."""
+    cases = [table_of(family, *sizes) for sizes in (small, large)]
+    calls = [lambda c=case: whole_result(c[0], family, c[1], **options) for case in cases]
+    (short, _), (long, _) = race(*calls, seconds=0.3)
+    yield within(f"{task}: time", long, short, 13)
+    ratio = _traced(calls[1]) / _traced(calls[0])
+    yield Row(f"{task}: memory", f"{ratio:.3g}×", "≤ 11×", ratio <= 11)
+
+
+def two_cores(family, size):
+    """By the clock, so on a quiet machine. Threads are capped as a process starts."""
+    code = (
+        "import timeit; from benchmarks.speed.likelihood import table_of, whole_result; "
+        f"formula, table = table_of({family!r}, {size}, 10); "
+        f"print(min(timeit.repeat(lambda: whole_result(formula, {family!r}, table), number=1)))"
+    )
+    caps = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+    one, two = (
+        float(
+            subprocess.check_output([sys.executable, "-c", code], env=os.environ | dict.fromkeys(caps, n))
+        )
+        for n in "12"
+    )
+    return faster(f"{family} regression, {size:,} × 10, two cores against one", two, one, 1.5)
 
 
 def run(quick):
     big = 100_000 if quick else 1_000_000
-    with warnings.catch_warnings(action="ignore"):
-        for name in LAWS:
-            yield _family(name, 100, 20, 2)
-        for name in LAWS:
-            yield _family(name, big, 1, 10)
+    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
         for family in ("bernoulli", "poisson"):
-            yield _regression(family, big)
-        for name, draw in [("weibull_min", "weibull(1.7, {})"), ("t", "standard_t(4, {})")]:
-            x = LAWS[name].rvs(10 * big, random_state=0)
-            setup = f"model = {name!r}; data = np.random.default_rng(0).{draw.format(10 * big)}"
-            yield from _growth(name, (name, x[:big]), (name, x), setup, x.nbytes)
-        model, table = _table("bernoulli", 10 * big)
-        setup = (
-            "import pandas as pd; rng = np.random.default_rng(0); "
-            f"data = pd.DataFrame(rng.random(({10 * big}, 11)), copy=False); "
-            "data.columns = list('abcdefghijy'); "
-            "data['y'] = data['y'].round(); "
-            "model = rn.regression('y ~ a+b+c+d+e+f+g+h+i+j', 'bernoulli')"
-        )
-        yield from _growth(
-            "logistic regression", (model, table[:big]), (model, table), setup, 880 * big
-        )
+            yield against_glum(family, big, 10, 1.2)
+            yield against_glum(family, big // 10, 50, 1)
+        yield many_levels(*((100, 2000) if quick else (500, 10_000)))
+        yield small_logistic()
+        yield clustered(big, big // 100)
+        yield censored(big // 10)
+        yield small_weibull(None, 0.5)
+        yield small_weibull("profile", 1)
+        yield long_gamma(big)
+        yield from growth("ten times the rows", "poisson", (big // 10, 10), (big, 10))
+        sizes = [(size, 10, size // 100) for size in (big // 10, big)]
+        yield from growth("ten times the clusters", "norm", *sizes, cluster="g")
+    for family in ("bernoulli", "poisson"):
+        yield two_cores(family, big)

@@ -67,7 +67,9 @@ def against_glum(family, size, width, target):
         name = "binomial" if family == "bernoulli" else family
         model = GeneralizedLinearRegressor(family=name, alpha=0)
         model.fit(x, y, store_covariance_matrix=True)
-        return _wald(np.r_[model.intercept_, model.coef_], model.covariance_matrix_.diagonal() ** 0.5)
+        return _wald(
+            np.r_[model.intercept_, model.coef_], model.covariance_matrix_.diagonal() ** 0.5
+        )
 
     task = f"{family} regression, {size:,} × {width}, against glum"
     return _compared(task, lambda: whole_result(formula, family, table), theirs, target)
@@ -203,7 +205,9 @@ def two_cores(family, size):
     caps = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
     one, two = (
         float(
-            subprocess.check_output([sys.executable, "-c", code], env=os.environ | dict.fromkeys(caps, n))
+            subprocess.check_output(
+                [sys.executable, "-c", code], env=os.environ | dict.fromkeys(caps, n)
+            )
         )
         for n in "12"
     )

@@ -1,7 +1,10 @@
 """The likelihood of a row model. The other estimators take starts and roots from it too."""
 
 import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import cached_property
+from typing import TypeVar
 
 import numpy as np
 
@@ -11,6 +14,7 @@ from rootn.models import starts
 from rootn.models.gaps import has_walls, support_gaps
 from rootn.models.observation import Observations
 from rootn.models.predictors import Predictors, total
+from rootn.models.products import in_threads, long_pieces
 from rootn.models.row_model import RowModel
 from rootn.models.sampling import Sampling
 from rootn.models.separation import has_flat_direction
@@ -23,9 +27,35 @@ from rootn.runtime.seeds import generator
 # Above this many values, sufficient statistics pay for themselves.
 _MANY = 1000
 # Long data are searched first on this many rows, and this many more for each coefficient.
-_SUBSAMPLE, _SUBSAMPLE_FOR_EACH = 3000, 500
+_SUBSAMPLE, _SUBSAMPLE_FOR_EACH = 3000, 250
 # The relative error of a Hessian from differences.
 _DIFFERENCED = 1e-6
+# In long data, a last step this short changes no standard error's first six digits.
+_UNSEEN_STEP = 1e-6
+
+_Result = TypeVar("_Result")
+
+
+class Piece:
+    """Some of the rows, which remember what a fit's checks and intervals all ask of them."""
+
+    def __init__(self, model: RowModel, *, remembers: bool) -> None:
+        self.model, self._remembers = model, remembers
+        self._terms: tuple[tuple[bytes, float], Terms] | None = None
+        self._leverages: tuple[FloatArray, FloatArray] | None = None
+
+    def terms(self, u: FloatArray, change: float = CHANGE) -> Terms:
+        key, last = (u.tobytes(), change), self._terms
+        if last is None or last[0] != key:
+            last = key, self.model.terms(u, change)
+            self._terms = last if self._remembers else None
+        return last[1]
+
+    def leverages(self, inverse: FloatArray) -> FloatArray:
+        last = self._leverages
+        if last is None or not np.array_equal(last[0], inverse):
+            self._leverages = last = inverse, self.model.predictors.leverages(inverse)
+        return last[1]
 
 
 class Likelihood(Criterion):
@@ -41,43 +71,61 @@ class Likelihood(Criterion):
         roles = [parameter.role for parameter in self.chart.parameters]
         self.ends_in_loc_and_scale = roles[-3:] == ["shape", "loc", "scale"]
         self._summary = _condensed(model)
-        self._last: tuple[tuple[bytes, float], Terms] | None = None
+        if self._is_long and not self.numerical:
+            self.unseen_step = _UNSEEN_STEP
+        self._latest = self._settled = np.full(len(self.low), np.inf)
 
     def loglik(self, value: float) -> float:
         """The log-likelihood of the data in the user's units."""
         return 0.0 - value - self.model.log_spread  # Never −0.
 
     def value(self, u: FloatArray) -> float:
-        value = 0.0
-        for piece in self._summary.pieces:
-            value -= total(piece.log_likelihoods(u), piece.sampling.multipliers)
-        return float(value) if math.isfinite(value) else math.inf
+        def of(piece: Piece) -> float:
+            return float(total(piece.model.log_likelihoods(u), piece.model.sampling.multipliers))
+
+        value = -sum(self.map(of, condensed=True))
+        return value if math.isfinite(value) else math.inf
 
     def derivatives(self, u: FloatArray, change: float = CHANGE) -> Derivatives:
-        value, gradient, hessian = 0.0, np.zeros(len(u)), np.zeros((len(u), len(u)))
-        for piece in self._summary.pieces:
-            terms, multipliers = self._terms(piece, u, change), piece.sampling.multipliers
-            value -= total(terms.value, multipliers)
-            gradient -= piece.predictors.gradient(terms.gradient, multipliers)
-            hessian -= piece.predictors.hessian(terms.hessian, multipliers)
-        return float(value) if math.isfinite(value) else math.inf, gradient, hessian
+        def of(piece: Piece) -> Derivatives:
+            terms, predictors = piece.terms(u, change), piece.model.predictors
+            multipliers = piece.model.sampling.multipliers
+            return (
+                -float(total(terms.value, multipliers)),
+                -predictors.gradient(terms.gradient, multipliers),
+                -predictors.hessian(terms.hessian, multipliers),
+            )
 
-    def by_pieces(self, u: FloatArray) -> Iterator[tuple[RowModel, Terms]]:
-        """All the rows, with their terms."""
-        return ((piece, self._terms(piece, u, CHANGE)) for piece in self.model.pieces)
+        self._latest, ((value, gradient, hessian), *others) = u, self.map(of, condensed=True)
+        for more in others:
+            value, gradient, hessian = value + more[0], gradient + more[1], hessian + more[2]
+        return value if math.isfinite(value) else math.inf, gradient, hessian
+
+    def map(self, work: Callable[[Piece], _Result], *, condensed: bool = False) -> list[_Result]:
+        """``work`` on all the rows, or if ``condensed`` on any few with the same likelihood."""
+        pieces = self._few_pieces if condensed else self._pieces
+        if len(pieces) == 1 or self.numerical:  # A user's density need not be safe in threads.
+            return [work(piece) for piece in pieces]
+        return in_threads(work, pieces, len(self.low))
+
+    def terms_at(self, piece: Piece, u: FloatArray) -> Terms:
+        """The rows' terms at a minimum, or where its descent last looked, an unseen step away."""
+        near = (
+            at for at in (self._settled, self._latest) if np.abs(u - at).max() < self.unseen_step
+        )
+        self._settled = seen = next(near, u)
+        return piece.terms(seen)
 
     def scores(self, u: FloatArray) -> FloatArray:
         """Each row's score, (q, n)."""
-        return np.hstack([p.predictors.expanded(terms.gradient) for p, terms in self.by_pieces(u)])
+        return np.hstack(self.map(lambda piece: self._scores(piece, u)))
 
     def score_variance(self, u: FloatArray) -> FloatArray:
         """K, the sum over independent units of the outer products of their scores."""
         if self.model.sampling.units is not None:
             return self.model.sampling.variance(self.scores(u))
-        variance = np.zeros((len(u), len(u)))
-        for piece, terms in self.by_pieces(u):
-            variance += piece.sampling.variance(piece.predictors.expanded(terms.gradient))
-        return variance
+        parts = self.map(lambda piece: piece.model.sampling.variance(self._scores(piece, u)))
+        return np.asarray(np.sum(parts, axis=0))
 
     def candidates(self, rng: np.random.Generator) -> Sequence[FloatArray]:
         return starts.pools(self._summary, rng)
@@ -136,14 +184,21 @@ class Likelihood(Criterion):
     def _is_long(self) -> bool:
         return self._summary is self.model and self.model.sampling.size > 3 * self._subsample_size
 
-    def _terms(self, piece: RowModel, u: FloatArray, change: float) -> Terms:
-        if piece is not self.model:
-            return piece.terms(u, change)
-        # Checks of a fit ask again for the terms at which the descent ended.
-        key, last = (u.tobytes(), change), self._last
-        if last is None or last[0] != key:
-            self._last = last = key, piece.terms(u, change)
-        return last[1]
+    @cached_property
+    def _pieces(self) -> list[Piece]:
+        model = self.model
+        if len(parts := long_pieces(model.sampling.size)) == 1:
+            return [Piece(model, remembers=True)]
+        # A sample's terms would take several times the room of its data.
+        return [Piece(model.take(part), remembers=not model.predictors.constant) for part in parts]
+
+    @cached_property
+    def _few_pieces(self) -> list[Piece]:
+        is_whole = self._summary is self.model
+        return self._pieces if is_whole else [Piece(self._summary, remembers=True)]
+
+    def _scores(self, piece: Piece, u: FloatArray) -> FloatArray:
+        return piece.model.predictors.expanded(self.terms_at(piece, u).gradient)
 
 
 def is_normal_linear(model: RowModel) -> bool:
@@ -152,6 +207,28 @@ def is_normal_linear(model: RowModel) -> bool:
     usual = law.conversion is None and all(each is None for each in linear[1:])
     mean_only = model.main is None or law.chart.names[0] == "loc"
     return law.family.name == "norm" and model.observations.plain and usual and mean_only
+
+
+def telling_rows(likelihood: Likelihood, u: FloatArray, inverse: FloatArray, size: int) -> RowModel:
+    """At most ``size`` rows, with counts for how many each stands for. Those of high leverage,
+    or far out in the predictors, matter most."""
+    model, counts = likelihood.model, likelihood.model.sampling.row_counts
+    if len(counts) <= size or (model.predictors.alike and model.observations.plain):
+        return model
+
+    def of(piece: Piece) -> FloatArray:
+        hessian, leverage = likelihood.terms_at(piece, u).hessian, piece.leverages(inverse)
+        variances = leverage.diagonal().T
+        remoteness = (variances / (variances.mean(axis=1, keepdims=True) + 1e-300)).mean(axis=0)
+        own = np.einsum("abn,abn->n", leverage, hessian)
+        return np.asarray(own * own + (len(u) / model.nobs) ** 2 * (1 + remoteness) / 2)
+
+    importance = counts * np.concatenate(likelihood.map(of))
+    stride = importance.sum() / size
+    rows = np.searchsorted(importance.cumsum(), stride * (np.arange(size) + 0.5))
+    return model.take(
+        rows, replace(model.sampling.take(rows), counts=counts[rows] * stride / importance[rows])
+    )
 
 
 def _condensed(model: RowModel) -> RowModel:

@@ -8,8 +8,11 @@ from typing import Any
 import numpy as np
 
 from rootn.models.formula import Matrix, Recipe
+from rootn.models.products import blocks, cross_products, row_products
 from rootn.models.whitening import Whitening
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
+
+_SHORT = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,6 +33,7 @@ class Encoder:
     unit: float
 
     def linear(self, matrix: Matrix, offset: FloatArray | None) -> "Linear":
+        """The ``matrix`` is used up: its values are whitened where they are."""
         values, known = (
             matrix.values,
             [part for part in (matrix.offset, offset) if part is not None],
@@ -40,7 +44,7 @@ class Encoder:
         shift = None
         if known or self.origin:
             shift = (sum(known, np.zeros(len(values))) - self.origin) / self.unit
-        return Linear(self.whitening.apply(values), shift, self)
+        return Linear(self.whitening.apply(values, out=values), shift, self)
 
 
 @dataclass(frozen=True, eq=False)
@@ -163,7 +167,7 @@ class Predictors:
                 elif other is None:
                     hessian[own, its.start] = weight @ x
                 else:
-                    hessian[own, its] = (x.T * weight) @ other
+                    hessian[own, its] = cross_products(x, weight, other)
                 if symmetric and k < j:
                     hessian[its, own] = hessian[own, its].T
         return hessian
@@ -181,14 +185,25 @@ class Predictors:
         """ZᵢD for (q, k) directions: for each coordinate (n, k), or (1, k) if it is a constant."""
         return [directions[at] if x is None else x @ directions[at] for x, at in self._matrices()]
 
+    def moves_by_block(self, directions: FloatArray) -> Iterator[tuple[slice, list[FloatArray]]]:
+        """Some rows at a time, with their `moves` transposed: (k, rows), or (k, 1)."""
+        parts = [(x, np.ascontiguousarray(directions[at].T)) for x, at in self._matrices()]
+        for rows in blocks(self.size, *directions.shape):
+            yield rows, [own if x is None else own @ x[rows].T for x, own in parts]
+
     def leverages(self, inverse: FloatArray) -> FloatArray:
         """Each ZᵢAZᵢᵀ, (m, m, n), for a symmetric (q, q) matrix A."""
         matrices = list(self._matrices())
+        if self.constant:
+            return np.broadcast_to(inverse[..., None], (*inverse.shape, self.size))
         products = np.empty((len(matrices), len(matrices), self.size))
         for j, (x, own) in enumerate(matrices):
             for k, (other, its) in enumerate(matrices[: j + 1]):
-                half = inverse[own, its] if x is None else x @ inverse[own, its]
-                full = half[:, 0] if other is None else np.einsum("ij,ij->i", other, half)
+                block = inverse[own, its]
+                if x is None:
+                    full = block[0] if other is None else other @ block[0]
+                else:
+                    full = x @ block[:, 0] if other is None else row_products(x, block, other)
                 products[j, k] = products[k, j] = full
         return products
 
@@ -199,4 +214,11 @@ class Predictors:
 
 def total(by_rows: FloatArray, multipliers: FloatArray | None) -> Any:
     """The sum over the last axis."""
-    return np.add.reduce(by_rows, axis=-1) if multipliers is None else by_rows @ multipliers
+    if multipliers is None:
+        return np.add.reduce(by_rows, axis=-1)
+    # BLAS would share a long sum among its threads, and their number would change its rounding.
+    return (
+        np.einsum("...n,n", by_rows, multipliers)
+        if len(multipliers) > _SHORT
+        else by_rows @ multipliers
+    )

@@ -8,6 +8,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dpotrf
 
+from rootn.models.products import blocks, in_threads, long_pieces
 from rootn.models.terms import pieces
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
@@ -51,20 +52,31 @@ class Whitening:
         """From coefficients of the whitened columns to those of the original ones."""
         return self.mixing - np.outer(self.constant, self.centre @ self.mixing)
 
-    def apply(self, matrix: FloatArray) -> FloatArray:
-        whitened = np.empty(matrix.shape, order="F")
-        for piece in pieces(len(matrix), 4):
-            np.matmul(self.mixing.T, (matrix[piece] - self.centre).T, out=whitened[piece].T)
-        return whitened
+    def apply(self, matrix: FloatArray, out: FloatArray | None = None) -> FloatArray:
+        """``out`` may be the matrix itself."""
+        whitened = np.empty(matrix.shape, order="F") if out is None else out
+
+        def whiten(piece: slice) -> None:
+            source, own = matrix[piece], whitened[piece]
+            for rows in blocks(*source.shape):
+                np.matmul(self.mixing.T, (source[rows] - self.centre).T, out=own[rows].T)
+
+        in_threads(whiten, long_pieces(len(matrix)), matrix.shape[1])
+        return np.asfortranarray(whitened)
 
 
 def _triangle(matrix: FloatArray, centre: FloatArray) -> FloatArray:
     """R of the centred matrix's QR factors; cross-products are quicker, but can lose digits."""
     size, width = matrix.shape
-    products = np.zeros((width, width))
-    for piece in pieces(size, 4):
-        centred = matrix[piece] - centre
-        products += centred.T @ centred
+
+    def of_piece(piece: slice) -> FloatArray:
+        own, products = matrix[piece], np.zeros((width, width))
+        for rows in blocks(*own.shape):
+            centred = own[rows] - centre
+            products += centred.T @ centred
+        return products
+
+    products = np.sum(in_threads(of_piece, long_pieces(size), width), axis=0)
     triangle, failed = dpotrf(products)
     if not failed and (triangle.diagonal() ** 2 > 1e-3 * products.diagonal()).all():
         return np.asarray(triangle)

@@ -45,6 +45,9 @@ class Objective(ABC):
     settled: float = 1e-14
     """Newton's method stops at a step of this squared length, in standard errors."""
 
+    unseen_step: float = 0.0
+    """Where derivatives are costly: a last step this short is taken without a look at its end."""
+
     numerical: bool = False
     """Whether only its values are known: it may have kinks, barriers and valleys without end."""
 

@@ -78,9 +78,10 @@ class Choices:
         methods: list[IntervalMethod] = [jackknife, wald]
         if model.sampling.plain or self._asked in TRUSTING:
             own = self._model_methods()
-            outer = Outer(own[0], self._jackknife_method(self._least_freedom), self._doubted)
+            first = self._quick_rstar if own[0] is self._rstar else own[0]
+            outer = Outer(first, self._jackknife_method(self._least_freedom), self._doubted)
             methods = [*own, wald, jackknife, outer]
-            methods = [outer, *methods] if cov_type == "outer" else methods
+            methods = [outer, *methods] if cov_type == "outer" else [first, *methods]
         elif cov_type == "outer":
             methods = [Outer(ProfileRatio(maximum), jackknife), wald]
         if cov_type == "sandwich" and not maximum.condition.irregular:
@@ -107,10 +108,16 @@ class Choices:
         return RStar(self._maximum, self._model)
 
     @cached_property
+    def _quick_rstar(self) -> RStar:
+        return RStar(self._maximum, self._model, expands=True)
+
+    @cached_property
     def _normal(self) -> NormalExact:
         corrected = is_normal_linear(self._model) and self._rstar.applies
         return NormalExact(
-            self._model, self.inverse, self._rstar if corrected else ProfileRatio(self._maximum)
+            self._model,
+            self.inverse,
+            self._quick_rstar if corrected else ProfileRatio(self._maximum),
         )
 
     def _jackknife_method(self, least_freedom: float) -> JackknifeT:

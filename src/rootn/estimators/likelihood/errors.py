@@ -7,9 +7,10 @@ import numpy as np
 from rootn.estimators.likelihood.solve import Maximum
 from rootn.inference.covariance import Covariance
 from rootn.inference.jackknife import Contributions, Jackknife, jackknife
-from rootn.inference.likelihood import is_normal_linear
+from rootn.inference.likelihood import Piece, is_normal_linear
 from rootn.models.outcomes import expected_information
 from rootn.models.row_model import RowModel
+from rootn.optimize.constrained import spread_at
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 
@@ -49,7 +50,7 @@ def expected(maximum: Maximum) -> Covariance:
 
 
 def jackknife_of(maximum: Maximum) -> Jackknife:
-    model, u, pieces = maximum.model, maximum.u, []
+    model, u, likelihood = maximum.model, maximum.u, maximum.criterion
     law, plain = model.law, model.observations.plain
     closed = plain and law.information(model.predictors.take(slice(1)).values(u), 1) is not None
     cheap = closed or (plain and model.predictors.alike) or model.sampling.size <= _ROWS_SUMMED
@@ -58,21 +59,22 @@ def jackknife_of(maximum: Maximum) -> Jackknife:
     has_expected = only_expected or (
         cheap and not (law.canonical_link and plain) and model.is_proper(u)
     )
-    for piece, terms in maximum.criterion.by_pieces(u):
+    # Where the rows' own curvature is all that is used, the fit has its inverse already.
+    known = None if has_expected else spread_at(maximum.best)
+
+    def of(piece: Piece) -> Contributions:
+        rows, terms = piece.model, likelihood.terms_at(piece, u)
         own = -terms.hessian
-        mean = expected_information(piece, u) if has_expected else own
-        if has_expected and piece is model and not only_expected:
+        mean = expected_information(rows, u) if has_expected else own
+        if has_expected and not only_expected and model.sampling.size <= _ROWS_SUMMED:
             own = _steadied(model, own, mean)
-        pieces.append(
-            Contributions(
-                piece.predictors,
-                piece.sampling,
-                terms.gradient,
-                mean if only_expected else own,
-                mean,
-            )
+        leverage = (
+            None if known is None or rows.sampling.groups is not None else piece.leverages(known)
         )
-    return jackknife(pieces, model.sampling, maximum.free)
+        own = mean if only_expected else own
+        return Contributions(rows.predictors, rows.sampling, terms.gradient, own, mean, leverage)
+
+    return jackknife(likelihood.map(of), model.sampling, maximum.free, known)
 
 
 def _steadied(model: RowModel, observed: FloatArray, expected: FloatArray) -> FloatArray:

@@ -7,16 +7,14 @@ makes the test reject far too often.
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 
 import numpy as np
 from scipy.special import gammaincc, ndtr
 
-from rootn.inference.likelihood import Likelihood
+from rootn.inference.likelihood import Likelihood, Piece, telling_rows
 from rootn.inference.results import TestResult
 from rootn.models.outcomes import Outcomes
 from rootn.models.predictors import Predictors, total
-from rootn.models.row_model import RowModel
 from rootn.models.terms import Terms
 from rootn.runtime.arrays import FloatArray
 
@@ -63,7 +61,15 @@ def information_test(
 
 def _excess(likelihood: Likelihood, u: FloatArray, inverse: FloatArray) -> float:
     """tr(J⁻¹K) less the number of parameters."""
-    return float(np.vdot(inverse, likelihood.score_variance(u))) - len(u)
+    if likelihood.model.predictors.constant:
+        return float(np.vdot(inverse, likelihood.score_variance(u))) - len(u)
+
+    def of(piece: Piece) -> float:
+        scores = likelihood.terms_at(piece, u).gradient
+        squares = np.einsum("an,abn,bn->n", scores, piece.leverages(inverse), scores)
+        return float(total(squares, piece.model.sampling.counts))
+
+    return sum(likelihood.map(of)) - len(u)
 
 
 def _null_rows(
@@ -72,36 +78,12 @@ def _null_rows(
     """The terms of k outcomes of each row, how often each is expected, and whether by the model."""
     model = likelihood.model
     if model.observations.plain and model.is_proper(u):
-        outcomes = Outcomes.of(_telling_rows(likelihood, u, inverse), u)
+        outcomes = Outcomes.of(telling_rows(likelihood, u, inverse, _ROWS_TESTED), u)
         repeats = 1.0 if outcomes.multipliers is None else outcomes.multipliers
         yield outcomes.predictors, outcomes.own_terms(u), outcomes.mass * repeats, True
         return
     # How censoring arose is unknown, and an improper density has no expectations, so the data stand
     # in for the model. Projecting the score out of them is what makes that form reject too often.
-    for piece, terms in likelihood.by_pieces(u):
+    for rows, terms in likelihood.map(lambda piece: (piece.model, likelihood.terms_at(piece, u))):
         own = Terms(*(part[..., None, :] for part in terms))
-        yield piece.predictors, own, piece.sampling.row_counts[None], False
-
-
-def _telling_rows(likelihood: Likelihood, u: FloatArray, inverse: FloatArray) -> RowModel:
-    """Some rows, with counts for how many each stands for. Those of high leverage matter most."""
-    model, counts = likelihood.model, likelihood.model.sampling.row_counts
-    if len(counts) <= _ROWS_TESTED or model.predictors.alike:
-        return model
-    leverage = np.concatenate(
-        [
-            total(
-                (piece.predictors.leverages(inverse) * terms.hessian)
-                .reshape(-1, len(terms.value))
-                .T,
-                None,
-            )
-            for piece, terms in likelihood.by_pieces(u)
-        ]
-    )
-    importance = counts * (leverage**2 + (len(u) / model.nobs) ** 2)
-    stride = importance.sum() / _ROWS_TESTED
-    rows = np.searchsorted(importance.cumsum(), stride * (np.arange(_ROWS_TESTED) + 0.5))
-    return model.take(
-        rows, replace(model.sampling.take(rows), counts=counts[rows] * stride / importance[rows])
-    )
+        yield rows.predictors, own, rows.sampling.row_counts[None], False

@@ -22,6 +22,7 @@ from scipy.special import stdtrit
 
 from rootn.inference.covariance import Errors, normalised, quadratic
 from rootn.models.predictors import Predictors
+from rootn.models.products import in_threads
 from rootn.models.sampling import Sampling
 from rootn.optimize.curvature import covariance
 from rootn.runtime.arrays import BoolArray, FloatArray
@@ -48,6 +49,8 @@ class Contributions(NamedTuple):
     """(m, m, n): minus their slopes."""
     expected: FloatArray
     """What the model expects of those; the same array, where they are equal."""
+    leverage: FloatArray | None = None
+    """(m, m, n): Z M⁻¹Zᵀ, if it is at hand."""
 
 
 class Sums(NamedTuple):
@@ -148,9 +151,15 @@ class CriterionJackknife(Jackknife):
     """Of the rows of a criterion, which have symmetric curvatures with a definite total."""
 
     def __init__(
-        self, pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray
+        self,
+        pieces: Sequence[Contributions],
+        sampling: Sampling,
+        free: BoolArray,
+        inverse: FloatArray | None,
     ) -> None:
-        super().__init__(sampling, _inverse([(piece, piece.expected) for piece in pieces], free))
+        if inverse is None:
+            inverse = _inverse([(piece, piece.expected) for piece in pieces], free)
+        super().__init__(sampling, inverse)
         self._same = all(piece.expected is piece.observed for piece in pieces)
         self._observed_inverse = self.inverse
         if not self._same:
@@ -158,6 +167,10 @@ class CriterionJackknife(Jackknife):
 
 
 def _inverse(parts: Sequence[tuple[Contributions, FloatArray]], free: BoolArray) -> FloatArray:
-    total = sum(piece.predictors.hessian(own, piece.sampling.multipliers) for piece, own in parts)
-    inverse = covariance(np.asarray(total), None, free)
+    totals = in_threads(
+        lambda part: part[0].predictors.hessian(part[1], part[0].sampling.multipliers),
+        parts,
+        len(free),
+    )
+    inverse = covariance(np.asarray(sum(totals)), None, free)
     return np.full((len(free), len(free)), np.nan) if inverse is None else inverse

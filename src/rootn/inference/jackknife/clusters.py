@@ -36,9 +36,13 @@ class _Spectra(NamedTuple):
 
 class ClusterJackknife(CriterionJackknife):
     def __init__(
-        self, pieces: Sequence[Contributions], sampling: Sampling, free: BoolArray
+        self,
+        pieces: Sequence[Contributions],
+        sampling: Sampling,
+        free: BoolArray,
+        inverse: FloatArray | None,
     ) -> None:
-        super().__init__(pieces, sampling, free)
+        super().__init__(pieces, sampling, free, inverse)
         self._root, root = _root(self.inverse, free), _root(self._observed_inverse, free)
         self._spectra = observed = _spectra(pieces, sampling, self._root, expected=True)
         if not self._same:

@@ -10,17 +10,28 @@ in any coordinates. S, I and q stand for derivatives along the sample space.
 
 import math
 from abc import ABC, abstractmethod
+from typing import NamedTuple
 
 import numpy as np
 
 from rootn.models.observation import log_tail
 from rootn.models.outcomes import Outcomes
-from rootn.models.predictors import total
+from rootn.models.predictors import Predictors, total
 from rootn.models.row_model import RowModel
+from rootn.models.terms import Terms
 from rootn.runtime.arrays import BoolArray, FloatArray
 
 # The step of a difference along the data, as a share of the law's spread or of the room left.
 _STEP = 1e-4
+
+
+class RowParts(NamedTuple):
+    """Each row's parts, in its own coordinates, of I, (m, m, n), and of the slopes of S."""
+
+    predictors: Predictors
+    multipliers: FloatArray | None
+    products: FloatArray
+    slopes: FloatArray
 
 
 class Adjustment(ABC):
@@ -88,6 +99,12 @@ class Covariances(Adjustment):
             ),
         )
 
+    def at_estimate(self) -> RowParts:
+        outcomes, (_, scores, hessian) = self._outcomes, self._own
+        products = np.einsum("akn,bkn->abn", self._weighted, scores)
+        slopes = np.einsum("akn,bckn->abcn", self._weighted, hessian)
+        return RowParts(outcomes.predictors, outcomes.multipliers, products, slopes)
+
 
 class Tangent(Adjustment):
     """For where expectations under θ̂ would leave the support of θ̃, or be infinite.
@@ -121,16 +138,24 @@ class Tangent(Adjustment):
         slopes, phi = self._canonical(u)
         return slopes, self._phi - phi
 
+    def at_estimate(self) -> RowParts:
+        model, (_, scores, hessian) = self._model, self._along_data(self._u)
+        products, slopes = self._moves[:, None] * scores, self._moves[:, None, None] * hessian
+        return RowParts(model.predictors, model.sampling.multipliers, products, slopes)
+
     def _canonical(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
+        predictors, multipliers = self._model.predictors, self._model.sampling.multipliers
+        value, scores, _ = self._along_data(u)
+        return (
+            predictors.hessian(self._moves[:, None] * scores, multipliers, symmetric=False),
+            predictors.gradient(self._moves * value, multipliers),
+        )
+
+    def _along_data(self, u: FloatArray) -> Terms:
+        """The slopes of each row's terms in its own value."""
         model, x = self._model, self._model.observations.x
-        w, multipliers = model.predictors.values(u), model.sampling.multipliers
+        w = model.predictors.values(u)
         least, most = model.law.support(w)
         step = _STEP * np.minimum(self._spread, np.minimum(x - least, most - x))
-        ahead, behind = model.law.terms(x + step, w), model.law.terms(x - step, w)
-        mixed = (ahead.gradient - behind.gradient) / (2 * step)
-        return (
-            model.predictors.hessian(self._moves[:, None] * mixed, multipliers, symmetric=False),
-            model.predictors.gradient(
-                self._moves * (ahead.value - behind.value) / (2 * step), multipliers
-            ),
-        )
+        pairs = zip(model.law.terms(x + step, w), model.law.terms(x - step, w), strict=True)
+        return Terms(*((ahead - behind) / (2 * step) for ahead, behind in pairs))

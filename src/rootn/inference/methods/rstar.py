@@ -2,13 +2,16 @@
 
 import math
 from functools import cached_property
+from typing import Any
 
 import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri
 
 from rootn.inference.covariance import Covariance
+from rootn.inference.likelihood import Likelihood
 from rootn.inference.methods.adjustments import Adjustment, Canonical, Covariances, Tangent
-from rootn.inference.methods.base import OneByOne
+from rootn.inference.methods.base import OneByOne, Sets
+from rootn.inference.methods.expansion import Expansion
 from rootn.inference.methods.profile import ProfileRatio, range_end
 from rootn.inference.regularity import support_movers
 from rootn.inference.results import TestResult
@@ -26,10 +29,12 @@ _NEAR = 0.05
 _SETTLED = 1e-4
 # A limit that this many tripled steps have not passed may not exist; a profile's walk decides.
 _EXPANSIONS = 3
-# This far from the estimate on a link's scale, the correction has settled and then loses its digits.
+# This far from the estimate on a link's scale, the correction has settled, and then loses digits.
 _FAR = 8.0
 # On a link's scale, places ever nearer to a limiting family, where its scores still have digits.
 _NEAR_LIMIT = (7.0, 9.0, 12.0, 15.0)
+# Below this many observations the constrained fits cost too little to be worth avoiding.
+_LONG = 1000
 
 
 class RStar(OneByOne):
@@ -38,9 +43,10 @@ class RStar(OneByOne):
     name = "rstar"
     explanation = "the profile likelihood's, corrected for the size of the sample (r*)"
 
-    def __init__(self, solution: Solution, model: RowModel) -> None:
+    def __init__(self, solution: Solution, model: RowModel, *, expands: bool = False) -> None:
+        """If it ``expands``, an `Expansion` stands in for r* in long data, where that is safe."""
         super().__init__(solution)
-        self._model, self._ratio = model, ProfileRatio(solution)
+        self._model, self._ratio, self._expands = model, ProfileRatio(solution), expands
 
     @cached_property
     def applies(self) -> bool:
@@ -57,6 +63,14 @@ class RStar(OneByOne):
             smooth = model.law.analytic and model.observations.plain and not family.discrete
             return smooth and spread_at(best) is not None
         return bool(self._finite.any()) and model.is_proper(best.u)
+
+    def sets(self, target: Target, level: float) -> Sets:
+        sets = Sets(np.full((target.size, 2), np.nan))
+        if self._expansion is not None:
+            sets = Sets(self._expansion.limits(target, float(ndtri((1 + level) / 2))))
+        if len(rest := np.flatnonzero(np.isnan(sets.limits).any(axis=1))):
+            sets.put(rest, super().sets(target.take(rest), level))
+        return sets
 
     def set(self, target: Target, level: float) -> list[Interval]:
         if not self._corrects(target):
@@ -87,19 +101,30 @@ class RStar(OneByOne):
         )
         return [(low, high)]
 
+    def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
+        pvalues = 2 * ndtr(-np.abs(self._quick_statistics(target, values)))
+        for j in np.flatnonzero(np.isnan(pvalues)).tolist():
+            pvalues[j] = self._searched_test(target.take([j]), values[[j]]).pvalue
+        return np.asarray(pvalues)
+
     def test(self, target: Target, values: FloatArray) -> TestResult:
         if target.size > 1:
             return self._joint_test(target, values)
+        statistic = float(self._quick_statistics(target, values)[0])
+        return self._searched_test(target, values) if math.isnan(statistic) else _result(statistic)
+
+    def _quick_statistics(self, target: Target, values: FloatArray) -> FloatArray:
+        """NaN where only a search will do."""
+        if self._expansion is None:
+            return np.full(target.size, np.nan)
+        return _short_of_zero(*self._expansion.roots(target, values))
+
+    def _searched_test(self, target: Target, values: FloatArray) -> TestResult:
         if range_end(target, values) is not None or not self._corrects(target):
             return self._ratio.test(target, values)
         root = _Root(self.solution, self._adjustment, self._profile(target), target)
         plain, correction = root(float(values[0]))
-        # An interval always reaches its estimate, so a correction cannot carry r past zero.
-        statistic = math.copysign(max(abs(plain) + math.copysign(1, plain) * correction, 0), plain)
-        pvalue = float(2 * ndtr(-abs(statistic)))
-        result = TestResult(
-            name="Corrected likelihood ratio (r*)", statistic=statistic, pvalue=pvalue
-        )
+        result = _result(float(_short_of_zero(plain, plain + correction)))
         others = [self._ratio.test(target, values)] if close_rivals(self.solution.minima) else []
         return max([result, *others], key=lambda each: each.pvalue)
 
@@ -155,11 +180,25 @@ class RStar(OneByOne):
         if self._at_limit:  # The score is not zero there, and the curvature may have any sign.
             return Covariances(model, self._beside_limit(), None, finite)
         assert best.hessian is not None
-        if self._support_moves or (model.law.family.heavy_tailed and model.observations.plain):
-            return Tangent(model, best.u, best.hessian, finite)
         if model.law.canonical_link and model.observations.plain:
             return Canonical(best.u, best.hessian, finite)
-        return Covariances(model, best.u, best.hessian, finite)
+        return self._adjustment_of(model)
+
+    def _adjustment_of(self, rows: RowModel) -> Covariances | Tangent:
+        best = self.solution.best
+        assert best.hessian is not None
+        if self._support_moves or (rows.law.family.heavy_tailed and rows.observations.plain):
+            return Tangent(rows, best.u, best.hessian, self._finite)
+        return Covariances(rows, best.u, best.hessian, self._finite)
+
+    @cached_property
+    def _expansion(self) -> Expansion | None:
+        solution, likelihood = self.solution, self.solution.criterion
+        assert isinstance(likelihood, Likelihood)
+        is_regular = not self._at_limit and not close_rivals(solution.minima)
+        if not (self._expands and is_regular and self._model.nobs >= _LONG):
+            return None
+        return Expansion(solution, likelihood, self._adjustment_of)
 
     def _beside_limit(self) -> FloatArray:
         """A point that fits as well as the limit does."""
@@ -172,6 +211,16 @@ class RStar(OneByOne):
             if found.value < solution.best.value + 1e-2:
                 break
         return found.u
+
+
+def _short_of_zero(plain: Any, corrected: Any) -> FloatArray:
+    """An interval always reaches its estimate, so a correction cannot carry r past zero."""
+    return np.asarray(np.copysign(np.maximum(corrected * np.copysign(1, plain), 0), plain))
+
+
+def _result(statistic: float) -> TestResult:
+    pvalue = float(2 * ndtr(-abs(statistic)))
+    return TestResult(name="Corrected likelihood ratio (r*)", statistic=statistic, pvalue=pvalue)
 
 
 class _Root:

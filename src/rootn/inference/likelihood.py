@@ -70,7 +70,8 @@ class Likelihood(Criterion):
         self.numerical, self.gaps = not model.law.analytic, support_gaps(model)
         roles = [parameter.role for parameter in self.chart.parameters]
         self.ends_in_loc_and_scale = roles[-3:] == ["shape", "loc", "scale"]
-        self._summary = _condensed(model)
+        self.summary = _condensed(model)
+        """The model, or a few rows that have the same likelihood."""
         if self._is_long and not self.numerical:
             self.unseen_step = _UNSEEN_STEP
         self._latest = self._settled = np.full(len(self.low), np.inf)
@@ -128,7 +129,7 @@ class Likelihood(Criterion):
         return np.asarray(np.sum(parts, axis=0))
 
     def candidates(self, rng: np.random.Generator) -> Sequence[FloatArray]:
-        return starts.pools(self._summary, rng)
+        return starts.pools(self.summary, rng)
 
     def more_candidates(
         self, minima: Sequence[Minimum], rng: np.random.Generator
@@ -148,7 +149,7 @@ class Likelihood(Criterion):
         )
 
     def known_minima(self) -> Sequence[Minimum]:
-        model = self._summary
+        model = self.summary
         if model.law.family.has_corners:
             points = starts.corners(model, starts.corner_pools(model))
         elif not model.predictors.alike and has_walls(model.law):
@@ -182,7 +183,7 @@ class Likelihood(Criterion):
 
     @property
     def _is_long(self) -> bool:
-        return self._summary is self.model and self.model.sampling.size > 3 * self._subsample_size
+        return self.summary is self.model and self.model.sampling.size > 3 * self._subsample_size
 
     @cached_property
     def _pieces(self) -> list[Piece]:
@@ -194,8 +195,8 @@ class Likelihood(Criterion):
 
     @cached_property
     def _few_pieces(self) -> list[Piece]:
-        is_whole = self._summary is self.model
-        return self._pieces if is_whole else [Piece(self._summary, remembers=True)]
+        is_whole = self.summary is self.model
+        return self._pieces if is_whole else [Piece(self.summary, remembers=True)]
 
     def _scores(self, piece: Piece, u: FloatArray) -> FloatArray:
         return piece.model.predictors.expanded(self.terms_at(piece, u).gradient)

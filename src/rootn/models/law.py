@@ -17,7 +17,10 @@ from rootn.models.units import Units
 from rootn.runtime.arrays import FloatArray, IntArray
 
 Coordinates = Sequence[Any] | FloatArray
-"""A number, or an array with one for each row, for each free parameter; then any rows' trials."""
+"""A number, or an array with one for each row, for each free parameter; then any rows' trials.
+
+For a stack of s points, each is (s, n) or (s, 1), and s comes before n in their `Terms` too.
+"""
 
 
 class Law:
@@ -146,7 +149,7 @@ class Law:
         """`logpdf` with its derivatives in ``w``; ``change`` sizes numerical differences."""
         if not self.analytic:
             return self.differenced(lambda theta: self.family.logpdf(x, theta), w, change)
-        return self.chained(self.family.formulas(x, self.theta(w)), w, len(x))
+        return self.chained(self.family.formulas(x, self.theta(w)), w, x.shape[-1])
 
     def information(self, w: Coordinates, size: int) -> FloatArray | None:
         """Fisher's information about ``w`` in ``size`` exact rows, if it has a closed form."""
@@ -159,8 +162,8 @@ class Law:
     def chained(self, formulas: Formulas, w: Coordinates, size: int) -> Terms:
         """From a family's derivatives in its linked parameters to those in ``w``."""
         value, scores, triangle = formulas
-        free = len(self.free)
-        gradient, hessian = np.empty((free, size)), np.empty((free, free, size))
+        free, shape = len(self.free), stack_shape(w, size)
+        gradient, hessian = np.empty((free, *shape)), np.empty((free, free, *shape))
         for j, at, row in self._layout:
             gradient[j] = scores[at]
             for k, entry in row:
@@ -178,8 +181,9 @@ class Law:
             gradient[j] *= first
         if not self._inner.plain:
             basis = self._inner.basis.T
-            gradient = basis @ gradient
-            hessian = basis @ (basis @ hessian.reshape(free, -1)).reshape(hessian.shape)
+            gradient = (basis @ gradient.reshape(free, -1)).reshape(gradient.shape)
+            hessian = basis @ (basis @ hessian.reshape(free, -1)).reshape(free, free, -1)
+            hessian = hessian.reshape(free, *gradient.shape)
         return Terms(value, gradient, hessian)
 
     def differenced(
@@ -226,6 +230,11 @@ class Law:
         if role == "scale":
             return linked - math.log(self.units.spread)
         return self.units.standardise_parameter(role, linked)
+
+
+def stack_shape(w: Coordinates, size: int) -> tuple[int, ...]:
+    """That of a value for each of ``size`` rows at these coordinates."""
+    return (*getattr(w[0], "shape", ())[:-1], size)
 
 
 def _with_row(chart: Chart, j: int, origin: float, unit: float) -> Chart:

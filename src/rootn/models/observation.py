@@ -8,7 +8,7 @@ import numpy as np
 from scipy.special import roots_laguerre
 
 from rootn.models.families.base import BaseFamily, Theta
-from rootn.models.law import Coordinates, Law
+from rootn.models.law import Coordinates, Law, stack_shape
 from rootn.models.terms import CHANGE, Terms
 from rootn.models.units import Units
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
@@ -84,13 +84,16 @@ class Observations:
         if self.plain:
             return law.terms(self.x, w, change)
         size, free = len(self.lower), len(law.free)
-        terms = Terms(np.zeros(size), np.zeros((free, size)), np.zeros((free, free, size)))
+        shape = stack_shape(w, size)
+        terms = Terms(np.zeros(shape), np.zeros((free, *shape)), np.zeros((free, free, *shape)))
         for part in self._parts:
-            for total, own in zip(terms, part.terms(law, taken(w, part.rows), change), strict=True):
+            rows = part.rows
+            taken_w = [v.take(rows, axis=-1) if np.shape(v)[-1:] == (size,) else v for v in w]
+            for total, own in zip(terms, part.terms(law, taken_w, change), strict=True):
                 for whole, row in zip(
-                    total.reshape(-1, size), own.reshape(-1, len(part.rows)), strict=True
+                    total.reshape(-1, size), own.reshape(-1, len(rows)), strict=True
                 ):
-                    whole[part.rows] = row if part.sign > 0 else whole[part.rows] - row
+                    whole[rows] = row if part.sign > 0 else whole[rows] - row
         return terms
 
     def differenced(self, law: Law) -> bool:

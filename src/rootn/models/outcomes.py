@@ -65,7 +65,10 @@ class Outcomes:
     def terms(self, u: FloatArray) -> Terms:
         """The outcomes' terms at ``u``, with the last two axes as in ``mass``."""
         count = len(self.mass)
-        w = [np.tile(v, count) if np.ndim(v) else v for v in self.predictors.values(u)]
+        w = [
+            np.tile(v, count) if np.ndim(v) and v.shape[-1] > 1 else v
+            for v in self.predictors.values(u)
+        ]
         terms = self.observations.terms(self.law, w)
         return Terms(*(part.reshape(*part.shape[:-1], *self.mass.shape) for part in terms))
 

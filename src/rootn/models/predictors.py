@@ -67,9 +67,9 @@ class Linear:
         return self.offset is None and self.intercept_only
 
     def values(self, coefficients: FloatArray) -> Any:
-        if self.alike:
+        if self.alike and coefficients.ndim == 1:
             return float(self.x[0, 0] * coefficients[0])
-        values = self.x @ coefficients
+        values = self.x @ coefficients if coefficients.ndim == 1 else coefficients @ self.x.T
         return values if self.offset is None else values + self.offset
 
     def take(self, rows: IntArray | slice) -> "Linear":
@@ -92,6 +92,9 @@ class Predictors:
 
     The point u has q entries, of which each coordinate has a block. Row i's coordinates are Zᵢu
     plus its offsets; derivatives "by rows" are in those, with the rows on the last axis.
+
+    `values`, `gradient` and `hessian` also take a stack of points: its axis comes just before the
+    rows', and first in u and in the totals.
     """
 
     size: int
@@ -129,9 +132,11 @@ class Predictors:
     def values(self, u: FloatArray) -> list[Any]:
         """The rows' `Coordinates`."""
         if self.constant:
-            return list(u.tolist())
-        pairs = zip(self.linear, self.blocks, strict=True)
-        w = [u[at.start] if linear is None else linear.values(u[at]) for linear, at in pairs]
+            return list(u.tolist() if u.ndim == 1 else u.T[..., None])
+        w = [
+            linear.values(u[..., at]) if linear else u[at.start] if u.ndim == 1 else u[:, at]
+            for linear, at in zip(self.linear, self.blocks, strict=True)
+        ]
         return w if self.trials is None else [*w, self.trials]
 
     def take(self, rows: IntArray | slice) -> "Predictors":
@@ -144,11 +149,11 @@ class Predictors:
     def gradient(self, by_rows: FloatArray, multipliers: FloatArray | None) -> FloatArray:
         """Σ Zᵢᵀgᵢ, from (m, n)."""
         if self.constant:
-            return np.asarray(total(by_rows, multipliers))
+            return np.asarray(total(by_rows, multipliers).T)
         by_rows = by_rows if multipliers is None else by_rows * multipliers
-        gradient = np.empty(self.width)
+        gradient = np.empty((*by_rows.shape[1:-1], self.width))
         for (x, block), row in zip(self._matrices(), by_rows, strict=True):
-            gradient[block] = row.sum() if x is None else row @ x
+            gradient[..., block] = row.sum(axis=-1, keepdims=True) if x is None else row @ x
         return gradient
 
     def hessian(
@@ -156,20 +161,23 @@ class Predictors:
     ) -> FloatArray:
         """Σ ZᵢᵀWᵢZᵢ, from (m, m, n)."""
         if self.constant:
-            return np.asarray(total(by_rows, multipliers))
+            return np.asarray(total(by_rows, multipliers).T.mT)
         by_rows = by_rows if multipliers is None else by_rows * multipliers
-        matrices, hessian = list(self._matrices()), np.empty((self.width, self.width))
+        matrices = list(self._matrices())
+        hessian = np.empty((*by_rows.shape[2:-1], self.width, self.width))
         for j, (x, own) in enumerate(matrices):
             for k, (other, its) in enumerate(matrices[: j + 1] if symmetric else matrices):
                 weight = by_rows[j, k]
-                if x is None:
-                    hessian[own, its] = weight.sum() if other is None else weight @ other
+                if x is None and other is None:
+                    hessian[..., own.start, its.start] = weight.sum(axis=-1)
+                elif x is None:
+                    hessian[..., own.start, its] = weight @ other
                 elif other is None:
-                    hessian[own, its.start] = weight @ x
+                    hessian[..., own, its.start] = weight @ x
                 else:
-                    hessian[own, its] = cross_products(x, weight, other)
+                    hessian[..., own, its] = cross_products(x, weight, other)
                 if symmetric and k < j:
-                    hessian[its, own] = hessian[own, its].T
+                    hessian[..., its, own] = hessian[..., own, its].mT
         return hessian
 
     def expanded(self, by_rows: FloatArray) -> FloatArray:

@@ -19,7 +19,7 @@ _Result = TypeVar("_Result")
 _SERIAL = 2**18
 # With more columns than this, such a block would be too short to pay for its call.
 _NARROW = 16
-_WIDE_BLOCK = 2048
+_SHORTEST_BLOCK, _WIDE_BLOCK = _SERIAL // _NARROW**2, 2048
 # A piece is long enough for threads to wait little for each other's Python.
 _PIECE = 24_576
 # Fewer pieces would not repay the start of the threads.
@@ -48,7 +48,9 @@ def blocks(size: int, width: int, other: int = 0) -> Iterator[slice]:
 
 
 def cross_products(x: FloatArray, weights: FloatArray, other: FloatArray) -> FloatArray:
-    """xᵀ diag(weights) other."""
+    """xᵀ diag(weights) other, or a stack of them for a stack of ``weights``."""
+    if weights.ndim > 1 or len(x) <= _SHORTEST_BLOCK:
+        return np.asarray((x.T * weights[..., None, :]) @ other)
     products = np.zeros((x.shape[1], other.shape[1]))
     # A matrix times its own transpose takes half the work, if the weights have square roots.
     halved = other is x and x.shape[1] > _NARROW

@@ -19,6 +19,7 @@ from rootn.inference.methods.outer import Outer
 from rootn.inference.methods.profile import ProfileRatio
 from rootn.inference.methods.rstar import RStar
 from rootn.inference.methods.separated import NoEvents, Opened
+from rootn.inference.methods.together import StackedProfile
 from rootn.inference.methods.wald import Wald
 from rootn.runtime.arrays import BoolArray, FloatArray
 
@@ -99,7 +100,7 @@ class Choices:
             Blaker(maximum, model),
             EqualTails(maximum, model),
             self._rstar,
-            ProfileRatio(maximum),
+            StackedProfile(maximum),
         ]
         return [method for method in methods if method.applies]
 

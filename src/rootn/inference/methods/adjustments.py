@@ -10,17 +10,21 @@ in any coordinates. S, I and q stand for derivatives along the sample space.
 
 import math
 from abc import ABC, abstractmethod
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
 from rootn.models.observation import log_tail
 from rootn.models.outcomes import Outcomes
-from rootn.models.predictors import Predictors, total
+from rootn.models.predictors import Predictors
 from rootn.models.row_model import RowModel
 from rootn.models.terms import Terms
 from rootn.runtime.arrays import BoolArray, FloatArray
 
+NEAR = 0.05
+"""Nearer to the estimate than this, in errors, the correction is a ratio of roundings."""
+FAR = 8.0
+"""This far from the estimate on a link's scale, the correction has settled, then loses digits."""
 # The step of a difference along the data, as a share of the law's spread or of the room left.
 _STEP = 1e-4
 
@@ -35,6 +39,11 @@ class RowParts(NamedTuple):
 
 
 class Adjustment(ABC):
+    """Each method takes one point, or a stack of them."""
+
+    size = 1
+    """How many log densities a point costs."""
+
     def __init__(self, u: FloatArray, hessian: FloatArray | None, free: BoolArray) -> None:
         """Without a ``hessian``, I stands for Ĵ. Only the ``free`` coordinates take part."""
         self._u, self._free, self._block = u, free, np.ix_(free, free)
@@ -46,20 +55,30 @@ class Adjustment(ABC):
     def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
         """S and q at θ̃ = ``u``. At θ̂, S is I."""
 
-    def __call__(self, u: FloatArray, hessian: FloatArray, slopes: FloatArray) -> float:
-        """NaN where it does not exist."""
+    def __call__(self, u: FloatArray, slopes: FloatArray, log_bordered: Any) -> Any:
+        """NaN where it does not exist. ``log_bordered`` is log(−det) of the `bordered` Hessian."""
         products, differences = self.sample_space(u)
-        products, slopes = products[self._block], slopes[self._free]
-        bordered = np.zeros((len(slopes) + 1, len(slopes) + 1))
-        bordered[:-1, :-1] = hessian[self._block]
-        bordered[-1, :-1] = bordered[:-1, -1] = slopes = slopes / np.abs(slopes).max()
-        if not math.isfinite(products.sum() + bordered.sum()):
-            return math.nan
-        (sign, log), (side, log_bordered) = map(np.linalg.slogdet, (products, bordered))
-        if sign == 0 or side >= 0:
-            return math.nan
-        gap = slopes @ np.linalg.solve(products, differences[self._free])
-        return float(sign * gap * np.exp(self._factor + log - log_bordered / 2))
+        if not self._free.all():
+            products, differences = products[..., *self._block], differences[..., self._free]
+        sign, log = np.linalg.slogdet(products)
+        if not (exists := np.isfinite(log)).all():
+            products = np.where(exists[..., None, None], products, np.eye(len(products.T)))
+        gap = np.vecdot(slopes, np.linalg.solve(products, differences[..., None])[..., 0])
+        return np.where(exists, sign * gap * np.exp(self._factor + log - log_bordered / 2), np.nan)
+
+    def at(self, u: FloatArray, hessian: FloatArray, slopes: FloatArray) -> float:
+        """At one point, from J̃ and g."""
+        slopes = slopes[self._free] / np.abs(slopes[self._free]).max()
+        sign, log = np.linalg.slogdet(bordered(hessian[self._block], slopes))
+        return float(self(u, slopes, log)) if sign < 0 and math.isfinite(log) else math.nan
+
+
+def bordered(hessian: FloatArray, slopes: FloatArray) -> FloatArray:
+    """[[J, g], [gᵀ, 0]]."""
+    system = np.zeros((*slopes.shape[:-1], slopes.shape[-1] + 1, slopes.shape[-1] + 1))
+    system[..., :-1, :-1] = hessian
+    system[..., -1, :-1] = system[..., :-1, -1] = slopes
+    return system
 
 
 class Canonical(Adjustment):
@@ -70,7 +89,11 @@ class Canonical(Adjustment):
         super().__init__(u, hessian, free)
 
     def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
-        return self._hessian, self._hessian @ np.where(self._free, self._u - u, 0)
+        return self._hessian, np.where(self._free, self._u - u, 0) @ self._hessian
+
+    def __call__(self, u: FloatArray, slopes: FloatArray, log_bordered: Any) -> Any:
+        gap = np.vecdot(slopes, (self._u - u)[..., self._free])
+        return gap * np.exp(-self._factor - log_bordered / 2)
 
 
 class Covariances(Adjustment):
@@ -83,19 +106,20 @@ class Covariances(Adjustment):
         self._outcomes = Outcomes.of(model, u)
         self._own = self._outcomes.own_terms(u)
         self._weighted = self._own.gradient * self._outcomes.mass
-        self._lost = ~self._weighted.any(axis=0)
+        self._lost, self.size = ~self._weighted.any(axis=0), self._outcomes.mass.size
         super().__init__(u, hessian, free)
 
     def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
         outcomes = self._outcomes
         value, scores, _ = self._own if u is self._u else outcomes.terms(u)
         gaps = self._own.value - value
-        gaps[self._lost], scores[:, self._lost] = 0, 0
-        products = np.einsum("akn,bkn->abn", self._weighted, scores)
+        if self._lost.any():
+            gaps[..., self._lost], scores[..., self._lost] = 0, 0
+        products = np.einsum("akn,b...kn->ab...n", self._weighted, scores)
         return (
             outcomes.predictors.hessian(products, outcomes.multipliers, symmetric=False),
             outcomes.predictors.gradient(
-                total((self._weighted * gaps).mT, None), outcomes.multipliers
+                np.einsum("akn,...kn->a...n", self._weighted, gaps), outcomes.multipliers
             ),
         )
 
@@ -131,7 +155,7 @@ class Tangent(Adjustment):
         self._spread = family.quantile(1 - quarter, quarter, theta) - family.quantile(
             quarter, 1 - quarter, theta
         )
-        self._phi = self._canonical(u)[1]
+        self._phi, self.size = self._canonical(u)[1], 2 * len(x)
         super().__init__(u, hessian, free)
 
     def sample_space(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
@@ -146,9 +170,10 @@ class Tangent(Adjustment):
     def _canonical(self, u: FloatArray) -> tuple[FloatArray, FloatArray]:
         predictors, multipliers = self._model.predictors, self._model.sampling.multipliers
         value, scores, _ = self._along_data(u)
+        moves = self._moves if u.ndim == 1 else self._moves[:, None]
         return (
-            predictors.hessian(self._moves[:, None] * scores, multipliers, symmetric=False),
-            predictors.gradient(self._moves * value, multipliers),
+            predictors.hessian(moves[:, None] * scores, multipliers, symmetric=False),
+            predictors.gradient(moves * value, multipliers),
         )
 
     def _along_data(self, u: FloatArray) -> Terms:

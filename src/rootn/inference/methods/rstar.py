@@ -1,6 +1,7 @@
 """The profile likelihood with Barndorff-Nielsen's correction, whose error is of order 1/n."""
 
 import math
+from collections.abc import Iterator
 from functools import cached_property
 from typing import Any
 
@@ -9,10 +10,18 @@ from scipy.special import fdtrc, ndtr, ndtri
 
 from rootn.inference.covariance import Covariance
 from rootn.inference.likelihood import Likelihood
-from rootn.inference.methods.adjustments import Adjustment, Canonical, Covariances, Tangent
+from rootn.inference.methods.adjustments import (
+    FAR,
+    NEAR,
+    Adjustment,
+    Canonical,
+    Covariances,
+    Tangent,
+)
 from rootn.inference.methods.base import OneByOne, Sets
 from rootn.inference.methods.expansion import Expansion
 from rootn.inference.methods.profile import ProfileRatio, range_end
+from rootn.inference.methods.together import Shortcut, Together, completed
 from rootn.inference.regularity import support_movers
 from rootn.inference.results import TestResult
 from rootn.inference.solution import Solution
@@ -23,14 +32,10 @@ from rootn.optimize.profile import Interval, Profile, union
 from rootn.optimize.targets import Contrasts, Target
 from rootn.runtime.arrays import BoolArray, FloatArray
 
-# Nearer to the estimate than this, in errors, the correction is a ratio of roundings.
-_NEAR = 0.05
 # The secant step that follows a miss this small is exact to some seven digits.
 _SETTLED = 1e-4
 # A limit that this many tripled steps have not passed may not exist; a profile's walk decides.
 _EXPANSIONS = 3
-# This far from the estimate on a link's scale, the correction has settled, and then loses digits.
-_FAR = 8.0
 # On a link's scale, places ever nearer to a limiting family, where its scores still have digits.
 _NEAR_LIMIT = (7.0, 9.0, 12.0, 15.0)
 # Below this many observations the constrained fits cost too little to be worth avoiding.
@@ -65,12 +70,7 @@ class RStar(OneByOne):
         return bool(self._finite.any()) and model.is_proper(best.u)
 
     def sets(self, target: Target, level: float) -> Sets:
-        sets = Sets(np.full((target.size, 2), np.nan))
-        if self._expansion is not None:
-            sets = Sets(self._expansion.limits(target, float(ndtri((1 + level) / 2))))
-        if len(rest := np.flatnonzero(np.isnan(sets.limits).any(axis=1))):
-            sets.put(rest, super().sets(target.take(rest), level))
-        return sets
+        return completed(self._shortcuts(), super().sets, target, level)
 
     def set(self, target: Target, level: float) -> list[Interval]:
         if not self._corrects(target):
@@ -115,9 +115,19 @@ class RStar(OneByOne):
 
     def _quick_statistics(self, target: Target, values: FloatArray) -> FloatArray:
         """NaN where only a search will do."""
-        if self._expansion is None:
-            return np.full(target.size, np.nan)
-        return _short_of_zero(*self._expansion.roots(target, values))
+        statistics, rest = np.full(target.size, np.nan), np.arange(target.size)
+        for shortcut in self._shortcuts():
+            statistics[rest] = _short_of_zero(*shortcut.roots(target.take(rest), values[rest]))
+            if not len(rest := np.flatnonzero(np.isnan(statistics))):
+                break
+        return statistics
+
+    def _shortcuts(self) -> Iterator[Shortcut]:
+        """Ways to many answers at once, the cheapest first. Each is made only when it is needed."""
+        if self._expansion is not None:
+            yield self._expansion
+        if Together.serves(self.solution):
+            yield Together(self.solution, self._adjustment)
 
     def _searched_test(self, target: Target, values: FloatArray) -> TestResult:
         if range_end(target, values) is not None or not self._corrects(target):
@@ -243,9 +253,9 @@ class _Root:
         found = self._profile.minimum_at(value)
         rise = math.inf if found is None else max(2 * (found.value - self._best), 0.0)
         root = math.copysign(math.sqrt(rise), self._centre - value)
-        if found is None or abs(root) < _NEAR:
+        if found is None or abs(root) < NEAR:
             return root, 0.0
-        self._is_far = bool((np.abs(found.u - self._origin) * self._inner > _FAR).any())
+        self._is_far = bool((np.abs(found.u - self._origin) * self._inner > FAR).any())
         if found.edge.any() or self._is_far:
             return root, 0.0 if found.edge.any() else self._last
         hessian, slopes = found.hessian, self._target.jacobian(found.u)[0]
@@ -257,7 +267,7 @@ class _Root:
             assert isinstance(found, ConstrainedMinimum)
             assert found.multipliers is not None
             hessian = hessian - found.multipliers[0] * self._target.curvature(found.u)
-        ratio = self._adjustment(found.u, hessian, slopes) / root
+        ratio = self._adjustment.at(found.u, hessian, slopes) / root
         if not 0 < ratio < math.inf:
             return root, 0.0
         self._last = math.log(ratio) / root
@@ -273,7 +283,7 @@ class _Root:
         inside, outside, here, expansions, self._last = centre, None, guess, 0, 0.0
         before, its_excess = centre, -z
         for _ in range(40):
-            if sign * (limit - here) <= 0:
+            if sign * (limit - here) <= 0 or here == before:
                 break
             excess = -sign * sum(self(here)) - z
             if not math.isfinite(excess) or self._is_far:
@@ -300,7 +310,7 @@ class _Root:
         """The profile's own end, at a cut-off that allows for the latest correction."""
         for _ in range(4):
             correction = self._last
-            pieces = self._profile.ends(max(z + sign * correction, _NEAR) ** 2)
+            pieces = self._profile.ends(max(z + sign * correction, NEAR) ** 2)
             end = pieces[-1][1] if sign > 0 else pieces[0][0]
             if not self._is_inner(sign, end) or abs(self(end)[1] - correction) < 10 * _SETTLED:
                 break

@@ -11,17 +11,17 @@ from typing import NamedTuple, Protocol
 
 import numpy as np
 from scipy.special import ndtri
-from rootn.inference.methods.base import Sets
-from rootn.inference.methods.profile import ProfileRatio
-from rootn.optimize.profile import surroundings
 
 from rootn.inference.covariance import normalised
 from rootn.inference.likelihood import Likelihood
 from rootn.inference.methods.adjustments import FAR, NEAR, Adjustment, bordered
+from rootn.inference.methods.base import Sets
+from rootn.inference.methods.profile import ProfileRatio
 from rootn.inference.solution import Solution
 from rootn.models.predictors import total
 from rootn.optimize.constrained import spread_at
 from rootn.optimize.edges import close_rivals
+from rootn.optimize.profile import surroundings
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray, IntArray
 
@@ -142,7 +142,9 @@ class Together:
     def _checked(self, target: Target, ends: FloatArray, roots: FloatArray, z: float) -> FloatArray:
         """A curved function's values at its ends, unless a pole or a turn takes it beyond them."""
         u, best, criterion = self._solution.u, self._solution.best, self._solution.criterion
-        way = np.vstack([ends[0] + _ON_THE_WAY[:-1] * (u - ends[0]), u + _ON_THE_WAY * (ends[1] - u)])
+        way = np.vstack(
+            [ends[0] + _ON_THE_WAY[:-1] * (u - ends[0]), u + _ON_THE_WAY * (ends[1] - u)]
+        )
         values = np.array([target(point)[0] for point in way])
         if not (np.diff(values) > 0).all():
             return np.full(2, np.nan)
@@ -251,13 +253,18 @@ class StackedProfile(ProfileRatio):
 
     def sets(self, target: Target, level: float) -> Sets:
         serves = target.linear and Together.serves(self.solution)
-        return completed([Together(self.solution, None)] if serves else [], super().sets, target, level)
+        return completed(
+            [Together(self.solution, None)] if serves else [], super().sets, target, level
+        )
 
 
 def completed(
-    shortcuts: Iterable[Shortcut], search: Callable[[Target, float], Sets], target: Target, level: float
+    shortcuts: Iterable[Shortcut],
+    search: Callable[[Target, float], Sets],
+    target: Target,
+    level: float,
 ) -> Sets:
-    """Each function's set, from the first of the ``shortcuts`` that has it, or else by ``search``."""
+    """Each function's set, from the first of the ``shortcuts`` to have it, or by ``search``."""
     z, sets = float(ndtri((1 + level) / 2)), Sets(np.full((target.size, 2), np.nan))
     rest, left = np.arange(target.size), target
     for shortcut in shortcuts:

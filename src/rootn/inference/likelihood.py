@@ -74,7 +74,6 @@ class Likelihood(Criterion):
         """The model, or a few rows that have the same likelihood."""
         if self._is_long and not self.numerical:
             self.unseen_step = _UNSEEN_STEP
-        self._latest = self._settled = np.full(len(self.low), np.inf)
 
     def loglik(self, value: float) -> float:
         """The log-likelihood of the data in the user's units."""
@@ -97,7 +96,7 @@ class Likelihood(Criterion):
                 -predictors.hessian(terms.hessian, multipliers),
             )
 
-        self._latest, ((value, gradient, hessian), *others) = u, self.map(of, condensed=True)
+        (value, gradient, hessian), *others = self.map(of, condensed=True)
         for more in others:
             value, gradient, hessian = value + more[0], gradient + more[1], hessian + more[2]
         return value if math.isfinite(value) else math.inf, gradient, hessian
@@ -108,14 +107,6 @@ class Likelihood(Criterion):
         if len(pieces) == 1 or self.numerical:  # A user's density need not be safe in threads.
             return [work(piece) for piece in pieces]
         return in_threads(work, pieces, len(self.low))
-
-    def terms_at(self, piece: Piece, u: FloatArray) -> Terms:
-        """The rows' terms at a minimum, or where its descent last looked, an unseen step away."""
-        near = (
-            at for at in (self._settled, self._latest) if np.abs(u - at).max() < self.unseen_step
-        )
-        self._settled = seen = next(near, u)
-        return piece.terms(seen)
 
     def scores(self, u: FloatArray) -> FloatArray:
         """Each row's score, (q, n)."""
@@ -199,7 +190,7 @@ class Likelihood(Criterion):
         return self._pieces if is_whole else [Piece(self.summary, remembers=True)]
 
     def _scores(self, piece: Piece, u: FloatArray) -> FloatArray:
-        return piece.model.predictors.expanded(self.terms_at(piece, u).gradient)
+        return piece.model.predictors.expanded(piece.terms(u).gradient)
 
 
 def is_normal_linear(model: RowModel) -> bool:
@@ -218,7 +209,7 @@ def telling_rows(likelihood: Likelihood, u: FloatArray, inverse: FloatArray, siz
         return model
 
     def of(piece: Piece) -> FloatArray:
-        hessian, leverage = likelihood.terms_at(piece, u).hessian, piece.leverages(inverse)
+        hessian, leverage = piece.terms(u).hessian, piece.leverages(inverse)
         variances = leverage.diagonal().T
         remoteness = (variances / (variances.mean(axis=1, keepdims=True) + 1e-300)).mean(axis=0)
         own = np.einsum("abn,abn->n", leverage, hessian)

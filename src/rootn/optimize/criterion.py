@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 import numpy as np
 
@@ -25,6 +25,12 @@ class Minimum:
     hessian: FloatArray | None = None
     """Present where the gradient vanishes; None at a kink or against a wall."""
     converged: bool = True
+    last_seen: FloatArray | None = field(default=None, kw_only=True)
+    """Where the Hessian was taken, if the last step was too short to need another look."""
+
+    @property
+    def hessian_at(self) -> FloatArray:
+        return self.u if self.last_seen is None else self.last_seen
 
 
 class Objective(ABC):

@@ -34,8 +34,8 @@ def newton(
         if endgame and (gain < objective.settled or gain > 0.9 * last_gain):
             return Minimum(u, value, edges_at(objective, u, step), hessian)
         if endgame and objective.unseen_step and np.abs(step).max() < objective.unseen_step:
-            u = (u + step).clip(objective.low, objective.high)
-            return Minimum(u, value - gain / 2, edges_at(objective, u), hessian)
+            end = (u + step).clip(objective.low, objective.high)
+            return Minimum(end, value - gain / 2, edges_at(objective, end), hessian, last_seen=u)
         last_gain = gain if endgame else math.inf
         if convex and gain < 1:
             for minimum in known:

@@ -50,7 +50,7 @@ def expected(maximum: Maximum) -> Covariance:
 
 
 def jackknife_of(maximum: Maximum) -> Jackknife:
-    model, u, likelihood = maximum.model, maximum.u, maximum.criterion
+    model, u, likelihood = maximum.model, maximum.best.hessian_at, maximum.criterion
     law, plain = model.law, model.observations.plain
     closed = plain and law.information(model.predictors.take(slice(1)).values(u), 1) is not None
     cheap = closed or (plain and model.predictors.alike) or model.sampling.size <= _ROWS_SUMMED
@@ -60,10 +60,10 @@ def jackknife_of(maximum: Maximum) -> Jackknife:
         cheap and not (law.canonical_link and plain) and model.is_proper(u)
     )
     # Where the rows' own curvature is all that is used, the fit has its inverse already.
-    known = None if has_expected else spread_at(maximum.best)
+    known = None if has_expected or maximum.condition.separation else spread_at(maximum.best)
 
     def of(piece: Piece) -> Contributions:
-        rows, terms = piece.model, likelihood.terms_at(piece, u)
+        rows, terms = piece.model, piece.terms(u)
         own = -terms.hessian
         mean = expected_information(rows, u) if has_expected else own
         if has_expected and not only_expected and model.sampling.size <= _ROWS_SUMMED:

@@ -63,7 +63,7 @@ class LikelihoodFit(ModelFit):
             )
         with np.errstate(all="ignore"):
             return im.information_test(
-                self.solution.criterion, self.solution.u, self._choices.inverse.matrix
+                self.solution.criterion, self.solution.best.hessian_at, self._choices.inverse.matrix
             )
 
     @property
@@ -188,7 +188,7 @@ def _is_testable(maximum: Maximum) -> bool:
 def _misspecified(maximum: Maximum, asked: str | None) -> dict[str, str]:
     if not _is_testable(maximum):
         return {}
-    test = im.rejection(maximum.criterion, maximum.u, errors.observed(maximum).matrix)
+    test = im.rejection(maximum.criterion, maximum.best.hessian_at, errors.observed(maximum).matrix)
     if test is None:
         return {}
     advice = "The intervals allow for that, but still take the rows as independent."

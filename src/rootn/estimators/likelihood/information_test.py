@@ -65,7 +65,7 @@ def _excess(likelihood: Likelihood, u: FloatArray, inverse: FloatArray) -> float
         return float(np.vdot(inverse, likelihood.score_variance(u))) - len(u)
 
     def of(piece: Piece) -> float:
-        scores = likelihood.terms_at(piece, u).gradient
+        scores = piece.terms(u).gradient
         squares = np.einsum("an,abn,bn->n", scores, piece.leverages(inverse), scores)
         return float(total(squares, piece.model.sampling.counts))
 
@@ -84,6 +84,6 @@ def _null_rows(
         return
     # How censoring arose is unknown, and an improper density has no expectations, so the data stand
     # in for the model. Projecting the score out of them is what makes that form reject too often.
-    for rows, terms in likelihood.map(lambda piece: (piece.model, likelihood.terms_at(piece, u))):
+    for rows, terms in likelihood.map(lambda piece: (piece.model, piece.terms(u))):
         own = Terms(*(part[..., None, :] for part in terms))
         yield rows.predictors, own, rows.sampling.row_counts[None], False

@@ -59,7 +59,10 @@ class Adjustment(ABC):
         """NaN where it does not exist. ``log_bordered`` is log(−det) of the `bordered` Hessian."""
         products, differences = self.sample_space(u)
         if not self._free.all():
-            products, differences = products[..., *self._block], differences[..., self._free]
+            products, differences = (
+                products[..., self._free, :][..., self._free],
+                differences[..., self._free],
+            )
         sign, log = np.linalg.slogdet(products)
         if not (exists := np.isfinite(log)).all():
             products = np.where(exists[..., None, None], products, np.eye(len(products.T)))

@@ -188,7 +188,7 @@ class Together:
                 if not going.any():
                     break
                 if not going.all():
-                    active, state = active[going], _State(*(part[going] for part in state))
+                    active, state = active[going], _State._make(part[going] for part in state)
         inside = (
             (found > chart.low) & (found < chart.high) & (np.abs(found - u) * chart.bounded < FAR)
         )
@@ -226,7 +226,7 @@ class Together:
         if self._adjustment is not None:
             correction = np.log(self._adjustment(points, slopes, log_system) / root) / root
             correction[np.abs(root) < NEAR] = 0
-        length = np.sqrt(offness + 1e-20) + 0 * (root + correction)
+        length: FloatArray = np.sqrt(offness + 1e-20) + 0 * (root + correction)
         if not seeks:
             return _Step(back, length, root, correction)
         wanted = goals * np.maximum(1 - correction / goals, NEAR)

@@ -50,7 +50,7 @@ class Expansion:
     ) -> None:
         """``adjustment`` gives that of some of the rows."""
         self._solution, self._likelihood, self._adjustment = solution, likelihood, adjustment
-        model = likelihood.model
+        model, self._at = likelihood.model, solution.best.hessian_at
         self._canonical = model.law.canonical_link and model.observations.plain
         self._latest: tuple[bytes, tuple[FloatArray, FloatArray, Cubics]] | None = None
 
@@ -112,7 +112,7 @@ class Expansion:
                 some = unsure[begin : begin + _AT_ONCE]
                 first = Cubics(*(part[some] for part in cubics))
                 second = second_order(
-                    self._likelihood, self._solution.u, self._inverse, traces, moves[some].T, first
+                    self._likelihood, self._at, self._inverse, traces, moves[some].T, first
                 )
                 for part, better in zip(cubics, second, strict=True):
                     part[some] = better
@@ -149,15 +149,15 @@ class Expansion:
         return Forms(parts), np.sum(traces, axis=0)
 
     def _by_formula(self, piece: Piece, leverage: FloatArray) -> tuple[FloatArray, FloatArray]:
-        _, scores, hessian = self._likelihood.terms_at(piece, self._solution.u)
+        _, scores, hessian = piece.terms(self._at)
         cubic = -hessian * variance_slopes(piece.model, scores)
         # No variance grows faster than the exponential of the row's move.
         growth = np.exp(REACH * np.sqrt(np.abs(leverage[0])))
         return cubic[None], (2 - growth - 1 / growth) * hessian[0] / REACH**2
 
     def _by_differences(self, piece: Piece, leverage: FloatArray) -> tuple[FloatArray, FloatArray]:
-        model, u = piece.model, self._solution.u
-        w, hessian = model.predictors.values(u), self._likelihood.terms_at(piece, u).hessian
+        model, u = piece.model, self._at
+        w, hessian = model.predictors.values(u), piece.terms(u).hessian
         diagonal = hessian.diagonal().T
         # A spread is estimated with a bias, as large as the share of each row that is fitted away.
         doubt = np.abs(diagonal * np.einsum("abn,abn->n", hessian, leverage))
@@ -176,7 +176,7 @@ class Expansion:
     @cached_property
     def _sample_space(self) -> tuple[Forms, FloatArray, FloatArray]:
         """S′, tr(I⁻¹S′[·]) and I⁻¹."""
-        u, free = self._solution.u, self._solution.free
+        u, free = self._at, self._solution.free
         size = _ROWS_SUMMED + _ROWS_FOR_EACH * len(u)
         rows = telling_rows(self._likelihood, u, self._inverse, size)
         predictors, multipliers, products, slopes = self._adjustment(rows).at_estimate()

@@ -40,7 +40,7 @@ def second_order(
     """``first`` improved, for these (q, k) ``moves``. ``traces`` is f‴[·, A]."""
 
     def rows_of(piece: Piece) -> tuple[Predictors, FloatArray, FloatArray, FloatArray]:
-        model, (_, scores, hessian) = piece.model, likelihood.terms_at(piece, u)
+        model, (_, scores, hessian) = piece.model, piece.terms(u)
         variances = -hessian[0, 0] * model.sampling.row_counts
         return (
             model.predictors,

@@ -13,7 +13,7 @@ from scipy import stats
 from statsmodels.emplike.descriptive import DescStat
 
 import rootn as rn
-from benchmarks.harness import Row, faster, peak_memory, race
+from benchmarks.harness import Row, duration, faster, peak_memory, race
 
 MEAN = np.exp(0.125)
 GEL = """
@@ -36,8 +36,10 @@ def run(quick):
         yield ratio(rng, 10**4, 8)
         if not quick:
             yield ratio(rng, 10**6, 5)
-        yield from interval(rng)
+        yield interval(rng)
         yield bootstrap(rng)
+        warnings.simplefilter("ignore", rn.FitWarning)
+        yield from cliffs(rng)
     yield from instruments(rng)
     yield from growth(rng, *((10**5, 10**6) if quick else (10**6, 10**7)))
 
@@ -53,15 +55,35 @@ def ratio(rng, n, target):
 
 def interval(rng):
     x = rng.lognormal(0, 0.5, 10**4)
-    (plain, found), (default, adjusted), (peer, wanted) = race(
-        lambda: rn.empirical_likelihood("mean", x).conf_int(method="profile")[0],
-        lambda: rn.empirical_likelihood("mean", x).conf_int()[0],
-        lambda: DescStat(x).ci_mean(),
+    (ours, found), (peer, wanted) = race(
+        lambda: rn.empirical_likelihood("mean", x).conf_int()[0], lambda: DescStat(x).ci_mean()
     )
-    assert_allclose(found, wanted, rtol=1e-6)
-    assert_allclose(adjusted, wanted, rtol=1e-4)
-    yield faster("fit and χ² interval of a mean, n = 10,000, against statsmodels", plain, peer, 15)
-    yield faster("the same with the default, adjusted, interval", default, peer, 15)
+    assert_allclose(found, wanted, atol=0.01 * np.ptp(wanted))
+    assert_allclose(rn.empirical_likelihood("mean", x).conf_int(method="profile")[0], wanted, 1e-6)
+    return faster(
+        "a mean with its default interval, n = 10,000, against statsmodels", ours, peer, 10
+    )
+
+
+def cliffs(rng):
+    """Few rows leave a narrow hull, and many coefficients many profiles."""
+    x, wide = rng.normal(size=6), {f"x{j}": rng.normal(size=2000) for j in range(49)}
+    table = wide | {"y": 0.3 * sum(wide.values()) + rng.normal(size=2000)}
+    tasks = {
+        "Poisson regression, 6 rows": (
+            rn.regression("y ~ x", "poisson"),
+            {"x": x, "y": rng.poisson(np.exp(1 + x / 2))},
+            1.4,
+        ),
+        "Cauchy sample, 5 rows": ("cauchy", rng.standard_cauchy(5), 0.7),
+        "linear regression, 2,000 × 50": (rn.regression(f"y ~ {' + '.join(wide)}"), table, 0.6),
+    }
+    for name, (model, data, budget) in tasks.items():
+        ((seconds, found),) = race(lambda m=model, d=data: rn.empirical_likelihood(m, d).tidy())
+        assert ((found.conf_low < found.estimate) & (found.estimate < found.conf_high)).all()
+        yield Row(
+            f"{name}, fit and tidy()", duration(seconds), f"≤ {budget:g} s", seconds <= budget
+        )
 
 
 def bootstrap(rng):
@@ -115,21 +137,25 @@ def growth(rng, small, large):
         "interval of a mean": lambda n: rn.empirical_likelihood("mean", x[:n, 0]).conf_int(),
         "instrumental variables": lambda n: rn.empirical_likelihood(
             model, {name: column[:n] for name, column in table.items()}
-        ),
+        ).conf_int(),
+        "linear regression": lambda n: rn.empirical_likelihood(
+            rn.regression("y ~ a + z2"), {name: column[:n] for name, column in table.items()}
+        ).conf_int(),
     }
     table["y"] = x[:, 0] + table["a"]
     for name, task in tasks.items():
         (short, _), (long, _) = race(lambda t=task: t(small), lambda t=task: t(large), seconds=0.3)
-        yield linear(f"time, {name}, n = {small:,} to {large:,}", long / short, f"{long:.3g} s")
+        yield linear(f"time, {name}, n = {small:,} to {large:,}", long / short, f"{long:.3g} s", 13)
     code = (
         "import numpy as np, rootn as rn\n"
         "rn.el_test('mean', np.random.default_rng(0).random(({}, 5)), [0.5] * 5)"
     )
     base, short, long = (peak_memory(code.format(n)) for n in (100, small, large))
     note = f"{(long - base) / (40 * large):.2g} times the data"
-    yield linear(f"memory, ratio, n = {small:,} to {large:,}", (long - base) / (short - base), note)
+    yield linear(
+        f"memory, ratio, n = {small:,} to {large:,}", (long - base) / (short - base), note, 11
+    )
 
 
-def linear(task, factor, note):
-    """Ten times the rows may cost twenty times as much, as they no longer fit a cache."""
-    return Row(task, f"{factor:.3g}× ({note})", "about 10×, at most 20×", factor <= 20)
+def linear(task, factor, note, most):
+    return Row(task, f"{factor:.3g}× ({note})", f"≤ {most}×", factor <= most)

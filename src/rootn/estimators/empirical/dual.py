@@ -17,6 +17,12 @@ ONES = np.empty(0)
 
 # An equation that the others give to this relative accuracy repeats them.
 _REDUNDANT = 1e-11
+# Once λ has moved, only one that they give to rounding does.
+_ROUNDING = 1e-15
+# Past the first λᵀg, zero may lie on a face of the hull; past the second, λ is running off.
+_NEAR_FACE, _RUNNING_OFF = 1e9, 1e100
+# A λᵀg whose terms are this many times its size has no digits left.
+_CANCELLED = 1e14
 _ITERATIONS = 150
 # Operations in one call of a kernel, so that Ctrl-C is seen soon.
 _WORK = 3e8
@@ -46,10 +52,10 @@ def solve(g: FloatArray, counts: FloatArray | None) -> Dual:
         if status == kernels.CONVERGED:
             if transform is not None:
                 multiplier, root = multiplier + step @ transform, root @ transform
-            if tilts.max() > 1e9 and _lost_in_rounding(g, multiplier, tilts):
+            if tilts.max() > _NEAR_FACE and _lost_in_rounding(g, multiplier, tilts):
                 break
             return Dual(max(kernels.log_ratio(tilts, repeats), 0.0), rank, multiplier, tilts, root)
-        if status == kernels.OUTSIDE or (rank > 1 and not tilts.max() < 1e100):
+        if status == kernels.OUTSIDE or (rank > 1 and not tilts.max() < _RUNNING_OFF):
             break
         if status == kernels.ILL_CONDITIONED:
             # Change to equations that are orthonormal under the present weights, and go on.
@@ -59,7 +65,9 @@ def solve(g: FloatArray, counts: FloatArray | None) -> Dual:
                 multiplier = multiplier + step @ transform
             moved = bool(attempt or tilts.any())
             weights = (1.0 if counts is None else counts) / (1 + tilts) ** 2
-            left = kernels.orthonormalise(rows, weights, transform, 1e-15 if moved else _REDUNDANT)
+            left = kernels.orthonormalise(
+                rows, weights, transform, _ROUNDING if moved else _REDUNDANT
+            )
             if left < 0 or (moved and left < rank):
                 break
             if left == 0:
@@ -102,4 +110,4 @@ def adjusted(
 
 def _lost_in_rounding(g: FloatArray, multiplier: FloatArray, tilts: FloatArray) -> bool:
     """Whether zero is on a face of the hull, as far as the digits of ``g`` can tell."""
-    return bool((np.abs(multiplier) @ np.abs(g) > 1e14 * (1 + tilts)).any())
+    return bool((np.abs(multiplier) @ np.abs(g) > _CANCELLED * (1 + tilts)).any())

@@ -71,7 +71,7 @@ class EmpiricalFit(ParametricFit):
         solution = self.solution
         if solution.equations.sampling.plain or solution.condition.irregular:
             return Covariance(solution.covariance)
-        return LazyJackknife(lambda: solution.jackknife)
+        return LazyJackknife(partial(getattr, solution, "jackknife"))
 
     def _offered(self) -> Sequence[IntervalMethod]:
         solution, jackknife = self.solution, JackknifeRatio(self.solution)

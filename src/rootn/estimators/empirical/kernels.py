@@ -18,6 +18,8 @@ _BLOCK = 512
 _LEAST_PIVOT = 1e-8
 # An ascent ends when it is sure to be this close to the maximum.
 _ERROR = 1e-16
+# A step that changes no 1 + λᵀg by more than this share needs no line search.
+_SAFE_STEP = 0.7
 
 
 @kernel
@@ -46,7 +48,7 @@ def ascend(
                 step[k] += along * root[j, k]
         longest = _direction(g, step, tilts, ratio)
         length = 1.0
-        if not longest < 0.7:
+        if not longest < _SAFE_STEP:
             length = _line_optimum(ratio, counts, 1.0, 1e-2 if width > 1 else 1e-6)
             if length == math.inf:
                 return OUTSIDE

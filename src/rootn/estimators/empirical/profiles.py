@@ -29,9 +29,9 @@ _MOST_FAILURES = 8
 # A set that reaches this far down its link's scale, 1/400 of the way from the parameter's bound
 # to its estimate, is given that bound. Nearer to it the hull is a sliver, and slow to follow.
 _NEAR_BOUND = 6.0
-# The profile of rough equations jumps from dip to dip, so its ends are placed only this closely,
-# in standard errors.
-_AMONG_DIPS = 1e-3
+# An end where the profile jumps is placed this closely, in standard errors. That of rough equations
+# jumps from dip to dip all along.
+_AT_JUMP, _AMONG_DIPS = 1e-7, 1e-3
 
 
 def profile_of(ratio: Ratio, minima: Sequence[Minimum], target: Target) -> "RatioProfile":
@@ -92,9 +92,11 @@ class RatioProfile(Profile):
     _constraint: _Continued
 
     def __init__(self, ratio: Ratio, minima: Sequence[Minimum], target: Target) -> None:
-        if ratio.smoothness.rough and len(ratio.low) > 1:
+        if len(ratio.low) > 1:
             ratio = copy(ratio)
-            ratio.precision = max(ratio.precision, _AMONG_DIPS)
+            ratio.precision = max(
+                ratio.precision, _AMONG_DIPS if ratio.smoothness.rough else _AT_JUMP
+            )
         super().__init__(ratio, minima, target)
         self._constraint = _Continued(ratio, target, self._best)
 

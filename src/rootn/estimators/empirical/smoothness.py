@@ -16,11 +16,18 @@ from rootn.models.equations import Equations
 from rootn.optimize.curvature import covariance
 from rootn.runtime.arrays import FloatArray
 
-_FEW = 500
+# Of fewer rows than this, none may change sharply near the estimate, so longer lines are tried too.
+_FEW, _REACHES = 500, (4, 12, 48)
+# Equations that grow to this many times their size are near a pole.
 _SOARING = 12.0
 _COARSEST, _FINEST = 2.0**-3, 2.0**-11
-# Over the finest step a kink bends a row by 1e-3 of its size, and a cube root by 0.06.
+# Over the finest step a kink's second difference is 1e-3 of a row's size, and a cube root's 0.06.
 _ROUGH = 1e-2
+# Three halvings of the step divide a kink's second difference by 8, and a cusp's by 2 or 3. Four
+# leave a jump's as it was.
+_KINK_FALLS, _JUMP_STAYS = 5.0, 0.7
+# With these shares of the largest second difference, a row is touched by it, or shares it.
+_TOUCHED, _SHARED = 1e-3, 0.1
 
 
 @dataclass(frozen=True)
@@ -37,16 +44,15 @@ SMOOTH = Smoothness()
 
 
 def examine(equations: Equations, u: FloatArray) -> Smoothness:
-    """Close in on the sharpest bend along a line through ``u``, and see if it flattens."""
-    # Of a few rows, none may change sharply nearby, so longer lines are tried too.
-    for reach in (4, 12, 48)[: 3 if equations.sampling.size < _FEW else 1]:
-        if (everything := _sharpest_bend(equations, u, slice(None), reach)).rough:
+    """Close in on the largest second difference on a line through ``u``, and see if it shrinks."""
+    for reach in _REACHES if equations.sampling.size < _FEW else _REACHES[:1]:
+        if (everything := _roughest(equations, u, slice(None), reach)).rough:
             break
     if not everything.rough and equations.parts[-1].has_cusps:
         return Smoothness((equations.width - 1,))
     if not everything.rough or equations.width == 1:
         return everything
-    each = [_sharpest_bend(equations, u, slice(k, k + 1), reach) for k in range(equations.width)]
+    each = [_roughest(equations, u, slice(k, k + 1), reach) for k in range(equations.width)]
     rough = tuple(k for k, own in enumerate(each) if own.rough) or tuple(range(equations.width))
     found = [everything, *each]
     return Smoothness(rough, any(own.steps for own in found), any(own.atoms for own in found))
@@ -96,7 +102,7 @@ def _secants(equations: Equations, u: FloatArray, g: FloatArray, reach: FloatArr
     return np.asarray((np.linalg.pinv(np.nan_to_num(runs), rcond=0) @ rises).T)
 
 
-def _sharpest_bend(equations: Equations, u: FloatArray, chosen: slice, reach: int) -> Smoothness:
+def _roughest(equations: Equations, u: FloatArray, chosen: slice, reach: int) -> Smoothness:
     """Along a line of ``reach`` coarse steps on either side, of the ``chosen`` equations."""
     chart, sampling = equations.chart, equations.sampling
     direction = 0.5 / np.sqrt(np.arange(1, len(u) + 1) * len(u))
@@ -111,25 +117,27 @@ def _sharpest_bend(equations: Equations, u: FloatArray, chosen: slice, reach: in
         """Of the inner ``places``, the one with the largest second difference, and that."""
         most, found, before, here = -1.0, (0.0, np.zeros((1, 1))), at(places[0]), at(places[1])
         for place, beyond in pairwise(places[1:].tolist()):
-            bend = np.abs(before - 2 * here + (after := at(beyond)))
-            if (total := float((bend**2).sum(axis=0) @ equations.share)) > most:
-                most, found = total, (place, bend)
+            second = np.abs(before - 2 * here + (after := at(beyond)))
+            if (total := float((second**2).sum(axis=0) @ equations.share)) > most:
+                most, found = total, (place, second)
             before, here = here, after
         return found
 
     step, heights = _COARSEST, list[float]()
-    centre, bend = sharpest(step * np.arange(-reach, reach + 1, dtype=np.float64))
-    while step > _FINEST:  # The last bend may have come from a cusp a step or two away.
+    centre, second = sharpest(step * np.arange(-reach, reach + 1, dtype=np.float64))
+    while step > _FINEST:  # The last may have come from a cusp a step or two away.
         step /= 2
-        centre, bend = sharpest(centre + step * np.arange(-4, 5, dtype=np.float64))
-        heights.append(float(bend.max()))
+        centre, second = sharpest(centre + step * np.arange(-4, 5, dtype=np.float64))
+        heights.append(float(second.max()))
         if heights[-1] < _ROUGH:
             return SMOOTH
-    bent = (bend > 0.1 * heights[-1]).any(axis=0)
-    # Three halvings divide a kink's bend by 8, and a cusp's by 2 or 3. And what bends every row
-    # is the edge of the parameter's range, such as a logarithm's.
-    if heights[-1] < heights[-4] / 5 or (bend > 1e-3 * heights[-1]).any(axis=0).all():
+    sharing = (second > _SHARED * heights[-1]).any(axis=0)
+    # What touches every row is the edge of the parameter's range, such as a logarithm's.
+    if (
+        heights[-1] < heights[-4] / _KINK_FALLS
+        or (second > _TOUCHED * heights[-1]).any(axis=0).all()
+    ):
         return SMOOTH
-    steps = heights[-1] > 0.7 * heights[-5]
+    steps = heights[-1] > _JUMP_STAYS * heights[-5]
     heavy = max(3, math.sqrt(sampling.nobs) / 2) + 2 * sampling.nobs * step
-    return Smoothness((0,), steps, steps and float(bent @ sampling.row_counts) >= heavy)
+    return Smoothness((0,), steps, steps and float(sharing @ sampling.row_counts) >= heavy)

@@ -25,6 +25,14 @@ _MOST_STARTS = 12
 _MOST_ROOTS = 40
 # Beyond the first few, a start this far above the best is not worth a descent.
 _HOPELESS = 30.0
+# Rough equations are scanned this many standard errors around the best dip, and then around each
+# that is nearly as low; with how far above the best a point of each scan is still worth a descent.
+_WIDE, _NARROW = (3.5, 2.0), (0.6, 0.1)
+_SCANNED = 61
+# An equation fades if at an end of the line it is below this share of its largest size.
+_FADED = 0.2
+# The line is split down to this share of a unit, which is about a stride.
+_FINEST = 0.25
 
 
 class Landscape(Ratio):
@@ -77,16 +85,18 @@ class Landscape(Ratio):
         for other in minima[1:4]:
             apart = all(np.abs((other.u - near.u) / errors).max() > 0.5 for near in centres)
             centres += [other] * (apart and other.value < best.value + 0.5)
-        widths = [(best, 3.5)] * (not self._scanned_widely) + [(near, 0.6) for near in centres]
+        widths = [(best, _WIDE)] * (not self._scanned_widely) + [
+            (near, _NARROW) for near in centres
+        ]
         self._scanned_widely = True
-        for centre, width in widths:
+        for centre, (width, margin) in widths:
             for direction in (spread / errors).T[:4]:
-                line = centre.u + np.linspace(-width, width, 61)[:, None] * direction
+                line = centre.u + np.linspace(-width, width, _SCANNED)[:, None] * direction
                 line = line.clip(self.low, self.high)
                 values = self.screen(line)
                 dips = _dips(values)
-                dips[30] = False
-                dips &= values < best.value + (2 if width > 1 else 0.1)
+                dips[_SCANNED // 2] = False
+                dips &= values < best.value + margin
                 pools += self._lowest(line[dips], values[dips], 4 if len(errors) == 1 else 2, 2.0)
         if self.smoothness.steps and len(errors) > 1:
             moves = rng.multivariate_normal(0 * errors, spread, 64, check_valid="ignore")
@@ -148,7 +158,7 @@ class _Line:
         """Whether some equation is much smaller at an end of the line than elsewhere."""
         largest = np.fmax.reduce([sight.size for sight in self._seen.values()])
         ends = (self._seen[end(self._seen)].size for end in (min, max))
-        return any((size < 0.2 * largest).any() for size in ends)
+        return any((size < _FADED * largest).any() for size in ends)
 
     def refine(self) -> None:
         """Look closer wherever many rows change sign, as only there can zero be in their hull.
@@ -162,13 +172,13 @@ class _Line:
         for _ in range(_MOST_SPLITS):
             while gaps and self._flips(*gaps[0][1:]) < least:
                 heapq.heappop(gaps)
-            if not gaps or -gaps[0][0] < 0.25:
+            if not gaps or -gaps[0][0] < _FINEST:
                 return
             width, low, high = heapq.heappop(gaps)
             middle = (low + high) / 2
             heapq.heappush(gaps, (width / 2, low, middle))
             heapq.heappush(gaps, (width / 2, middle, high))
-            if -width < 0.5 and least == 1:
+            if -width < 2 * _FINEST and least == 1:
                 for offset in (-1.5, -0.75, 0.75, 1.5):
                     self.look(round(4 * (middle + offset)) / 4)
 

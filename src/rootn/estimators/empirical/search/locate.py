@@ -26,6 +26,14 @@ from rootn.runtime.errors import EstimationError, InputError
 from rootn.runtime.progress import progress
 
 _MOST_OPTIMA = 40
+# A search whose best optimum the test rejects is repeated with this many times the effort.
+_WIDER = 3
+# A chart is moved to an optimum that lies more than this many units from its origin.
+_OFF_CENTRE = 3.0
+# Dips of rough equations are one within this many standard errors: of steps, for each parameter.
+_OF_STEPS, _OF_CUSPS = 2.0, 0.5
+# A start points at a root within two standard errors; this is their square.
+_POINTS_AT = 4.0
 # With a first-stage F this high, a linear model's W has one minimum that the test could pass.
 _STRONG = 30.0
 # Otherwise W is looked at for this many values of an endogenous coefficient. A descent that ends
@@ -66,7 +74,7 @@ def locate(
     if not minima or ratio.pvalue(minima[0].value, minima[0].value) < SIZE:
         again = [found.u for found in minima[:3]]
         again += [ratio.chart.locate(chart.params(u)) for u in starts]
-        ratio, minima = _everywhere(ratio.equations, again, rng, 3, [f.u for f in minima])
+        ratio, minima = _everywhere(ratio.equations, again, rng, _WIDER, [f.u for f in minima])
     ratio, minima = _settled(ratio, minima)
     return ratio, _ranked_roots(ratio, minima, wish) if ratio.df == 0 else minima
 
@@ -88,19 +96,21 @@ def _direct(
         return ratio, minima
     if instruments is None or instruments.endogenous.shape[1] != 1 or local:
         return None
-    # The values of one endogenous coefficient form a circle, through infinity.
-    angles = (np.arange(_ANGLES) + 0.5) / _ANGLES * math.pi - math.pi / 2
-    points = ReducedForm(model, instruments).points
-    ring = points[:, 0] + np.tan(angles)[:, None] * points[:, 1]
-    values = ratio.screen(ring)
-    dips = (values < np.roll(values, 1)) & (values <= np.roll(values, -1))
-    beyond = np.roll(dips, 1) | np.roll(
-        dips, -1
-    )  # A dip at either end may be reached from the other.
-    beyond[1:-1] = False
-    found = search_from(ratio, [*peaks, *ring[dips | beyond]], minima)
+    found = search_from(
+        ratio, [*peaks, *_dips_of_circle(ratio, ReducedForm(model, instruments))], minima
+    )
     found = [each for each in found if each.hessian is not None and np.abs(each.u).max() < _FAR]
     return (ratio, found) if found else None
+
+
+def _dips_of_circle(ratio: Ratio, form: ReducedForm) -> FloatArray:
+    """Where W is low on the circle that one endogenous coefficient's values form with infinity."""
+    angles = math.pi * ((np.arange(_ANGLES) + 0.5) / _ANGLES - 0.5)
+    points = form.points[:, 0] + np.tan(angles)[:, None] * form.points[:, 1]
+    values = ratio.screen(points)
+    dips = (values < np.roll(values, 1)) & (values <= np.roll(values, -1))
+    dips[[0, -1]] = dips[[0, -1]].any()  # No descent passes through infinity.
+    return np.asarray(points[dips])
 
 
 def _of_roots(ratio: Ratio, points: Sequence[FloatArray]) -> Located:
@@ -182,7 +192,7 @@ def _settled(ratio: Ratio, minima: list[Minimum]) -> Located:
     best, equations = minima[0], ratio.equations
     if not ratio.smoothness.rough:
         _require_identified(ratio, best.u)
-    if np.abs(best.u).max() > 3 and not equations.parts[0].has_natural_chart:
+    if np.abs(best.u).max() > _OFF_CENTRE and not equations.parts[0].has_natural_chart:
         anchor = Scout(equations).anchor(best.u)
         ratio, points = _centred(equations, anchor, [found.u for found in minima])
         if not (minima := search_from(ratio, points)):
@@ -210,7 +220,7 @@ def _require_identified(ratio: Ratio, u: FloatArray) -> None:
 def _thinned(ratio: Ratio, minima: list[Minimum]) -> list[Minimum]:
     """Of the many dips of rough equations, the deepest in each neighbourhood."""
     curvature = np.nan_to_num(information(ratio.equations, minima[0].u, ratio.smoothness))
-    radius = 2.0 * math.sqrt(len(curvature)) if ratio.smoothness.steps else 0.5
+    radius = _OF_STEPS * math.sqrt(len(curvature)) if ratio.smoothness.steps else _OF_CUSPS
     kept: list[Minimum] = []
     for found in minima:
         gaps = [found.u - other.u for other in kept]
@@ -235,6 +245,6 @@ def _ranked_roots(ratio: Ratio, minima: list[Minimum], wish: FloatArray) -> list
         if transform.shape[0] != len(root.u):
             return math.inf, math.inf
         steepness = np.linalg.slogdet(white)[1] - np.linalg.slogdet(transform @ transform.T)[1] / 2
-        return min(distance, 4.0), -round(float(steepness), 3), distance
+        return min(distance, _POINTS_AT), -round(float(steepness), 3), distance
 
     return sorted(found, key=preference) + minima[len(found) :]

@@ -4,6 +4,7 @@ import numpy as np
 
 from rootn.estimators.empirical.dual import whitening
 from rootn.inference.likelihood import Likelihood
+from rootn.inference.regularity import support_movers
 from rootn.models.equations import Equations
 from rootn.models.equations.quasi import is_linear
 from rootn.models.row_model import RowModel
@@ -14,7 +15,7 @@ from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
 from rootn.runtime.seeds import generator
 
-# Scores below this share of the responses' size are roundings.
+# A score is zero if a change of this share in its row's coordinate would make it so.
 _EXACT = 1e-13
 # A descent ends far nearer to its root than this; a longer step would be a flat direction's.
 _LAST_STEP = 1e-3
@@ -26,11 +27,12 @@ def of_score(score: Equations, model: RowModel, rng: np.random.Generator) -> lis
     if not found:
         raise EstimationError(
             f"The score of {model.label} has no root: the likelihood is highest on a boundary, "
-            "where an end of the support meets the data, or at a kink. Use mle, or hold a "
-            "parameter with fixed=."
+            "or where an end of the support meets the data. Use mle, or hold a parameter with "
+            "fixed=."
         )
-    size = max(1.0, np.abs(model.observations.x).max())
-    if np.abs(model.terms(found[0]).gradient).max() < _EXACT * size:
+    (_, scores, slopes), w = model.terms(found[0]), model.predictors.values(found[0])[0]
+    rounding = _EXACT * np.abs(slopes).max() * max(1.0, np.abs(w).max())
+    if len(scores) == 1 and np.abs(scores).max() < rounding:
         raise EstimationError("The model gives the response exactly: no error is left to vary.")
     return found
 
@@ -47,10 +49,21 @@ def _peaks(model: RowModel, rng: np.random.Generator) -> list[FloatArray]:
     if minima and not model.predictors.constant:
         _refuse_separation(likelihood, minima[0])
     return [
-        _polished(likelihood, found.u)
+        found.u if found.hessian is None else _polished(likelihood, found.u)
         for found in minima
-        if found.hessian is not None and not found.edge.any() and not likelihood.degenerate(found)
+        if _is_root(likelihood, found, minima[0])
     ]
+
+
+def _is_root(likelihood: Likelihood, found: Minimum, best: Minimum) -> bool:
+    """At a kink, as of Laplace's density, the score steps through zero."""
+    model = likelihood.model
+    if found.edge.any() or likelihood.degenerate(found):
+        return False
+    if found.hessian is not None:
+        return True
+    is_kink = found is best and found.converged and not model.law.analytic
+    return is_kink and not any(support_movers(model, found.u))
 
 
 def _refuse_separation(likelihood: Likelihood, best: Minimum) -> None:

@@ -22,6 +22,17 @@ _ITERATIONS = 80
 _ROUNDS = 4
 # More than W is for each row, unless zero is very near the hull's edge.
 _PENALTY = 100.0
+# Points within this many strides are one place.
+_SAME_PLACE = 0.3
+# An approach ends with a step below this many strides: first with crude weights, then optimal ones.
+_CLOSE, _SETTLED = 0.3, 0.02
+# Strides that have grown by this factor show equations that fade.
+_FADING = 1e3
+# A mean below this share of the rows' size is zero, for a search that goes on from there.
+_NEARLY_ZERO = 1e-3
+# Far out on a polynomial, a Newton step covers only a part of the way, and leaves a misfit
+# between these shares of the last.
+_FALLS_SHORT = 0.03, 0.2
 
 Advance = Callable[[float], None]
 
@@ -34,7 +45,7 @@ class Anchor(NamedTuple):
     strides: FloatArray
 
     def near(self, u: FloatArray, strides: FloatArray) -> bool:
-        return bool((np.abs(u - self.u) < 0.3 * np.minimum(self.strides, strides)).all())
+        return bool((np.abs(u - self.u) < _SAME_PLACE * np.minimum(self.strides, strides)).all())
 
 
 class Scout:
@@ -124,11 +135,11 @@ class Scout:
             u, g = moved or (u, g)
             factors = np.where(np.isfinite(changes), STRIDE / changes, 0.25).clip(0.1, 4)
             strides = np.maximum(strides * factors, 1e-14 * np.abs(u))
-            if (strides > 1e3 * origin.strides).all():  # The equations fade in this direction.
+            if (strides > _FADING * origin.strides).all():
                 break
             if optimal and any(other.near(u, strides) for other in known):
                 break
-            if length < (0.02 if optimal else 0.3) and (length or factors.min() > 0.5):
+            if length < (_SETTLED if optimal else _CLOSE) and (length or factors.min() > 0.5):
                 if optimal or share is not self._share:
                     break
                 optimal = True
@@ -177,7 +188,7 @@ class Scout:
         def mean(t: float) -> float:
             row = self._equations.values(one + t * (other - one))[k]
             total = float(row @ self._share)
-            return total if abs(total) > 1e-3 * float(np.abs(row) @ self._share) else 0.0
+            return total if abs(total) > _NEARLY_ZERO * float(np.abs(row) @ self._share) else 0.0
 
         if not np.sign(mean(0)) * np.sign(mean(1)) < 0:
             return one if mean(0) == 0 else other
@@ -250,8 +261,7 @@ class Scout:
             values = self._equations.values(point)
             if (own := misfit(values)) < least:
                 reached, least = (point, values), own
-                # Far out on a polynomial, a Newton step covers only a part of the way.
-                if length < 1 or not 0.03 * first < own < 0.2 * first:
+                if length < 1 or not _FALLS_SHORT[0] * first < own < _FALLS_SHORT[1] * first:
                     break
                 length += 1
             elif reached is not None:

@@ -1,5 +1,7 @@
 """The default intervals: the jackknife's cut-off and Hall's limits, for any sampling of rows."""
 
+import pickle
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -189,6 +191,7 @@ def test_check_draws_whole_units(rows):
     fit = rn.empirical_likelihood("mean", {"x": x, "g": np.arange(400) // 4}, column="x", **rows)
     study = fit.check(reps=200, rng=0, alternatives=False)
     assert_allclose(study.tidy()["empirical_se"].item(), x.std() / 10, rtol=0.3)
+    assert_allclose(pickle.loads(pickle.dumps(fit)).conf_int(), fit.conf_int())
     with pytest.raises(rn.InputError, match="not a model"):
         fit.check(resample=False)
 

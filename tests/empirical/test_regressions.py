@@ -95,3 +95,10 @@ def test_a_model_of_the_mean_predicts_nothing_else():
     assert_allclose(fit.predict_interval({"x": [0.0]}), np.exp(fit.conf_int(terms="Intercept")))
     with pytest.raises(rn.InputError, match="whole distribution"):
         fit.predict(quantile=0.5)
+
+
+def test_a_kinked_likelihood_gives_the_median_regression():
+    fit = rn.empirical_likelihood(rn.regression("level ~ x", "laplace"), TABLE)
+    wanted = sm.QuantReg(TABLE.level, sm.add_constant(X)).fit(p_tol=1e-9)
+    assert_allclose(fit.params[:2], wanted.params, atol=0.1 * wanted.bse.min())
+    assert_allclose(fit.se[:2], wanted.bse, rtol=0.3)

@@ -88,6 +88,8 @@ def _direct(
         return None
     strong = instruments is None or instruments.first_stage(model) > _STRONG
     smoothness = SMOOTH if model.law.analytic else examine(equations, peaks[0])
+    if smoothness.rough:  # Differences of a density round off the steps of its score.
+        smoothness = replace(smoothness, steps=True)
     ratio = Ratio(equations, _rank(equations, peaks[0]), smoothness)
     if equations.width == len(peaks[0]):
         return _of_roots(ratio, peaks[:1] if local else peaks)

@@ -98,7 +98,15 @@ def _strata(rng):
     return rn.mle(rn.regression("y ~ x"), {"x": x, "y": y}, weights=np.where(dense, 1, 5))
 
 
+def _spread(rng):
+    """Ten coefficients absorb a sixth of the variance of 60 rows."""
+    table = {name: rng.standard_normal(60) for name in "abcdefhijy"}
+    model = rn.regression("y ~ " + " + ".join("abcdefhij"))
+    return rn.mle(model, table, cluster=np.arange(60) // 2)
+
+
 SETTINGS = [
+    Setting("σ beside ten coefficients, 30 pairs", _spread, [Parameter("scale", 1.0)], 93),
     *(
         _linear(
             f"{count} {'equal' if equal else 'unequal'} clusters",

@@ -55,6 +55,21 @@ def test_a_samples_last_parameter(family, seed):
         assert_agreement(fit, fit.names[-1], method, 0.95)
 
 
+@pytest.mark.parametrize("level", [0.8, 0.95])
+def test_the_bootstraps_test_rejects_just_outside_its_limits(level):
+    fit = rn.mle("expon", np.random.default_rng(0).exponential(size=12))
+    options = {"method": "bootstrap", "reps": 199, "rng": 1}
+    for end, step in zip(fit.conf_int(level=level, **options)[0], (1e-9, -1e-9), strict=True):
+        inside, outside = (fit.test({"scale": end + s}, **options).pvalue for s in (step, -step))
+        assert outside <= 1 - level < inside
+
+
+def test_an_offset_for_new_rows_needs_a_model_with_one():
+    fit = rn.mle(rn.regression("y ~ x", "poisson"), {"x": [1, 2, 3, 4], "y": [2, 1, 4, 6]})
+    with pytest.raises(rn.InputError, match="fitted with offset="):
+        fit.predict({"x": [1]}, offset=5)
+
+
 @pytest.mark.parametrize("cov_type", [None, "sandwich"])
 def test_a_curved_function_of_two_coefficients_stays_in_its_range(cov_type):
     table = study.draw("poisson", 24, np.random.default_rng(0))

@@ -8,6 +8,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import rootn as rn
+from tests.support import assert_test_agrees
 
 pytestmark = pytest.mark.filterwarnings("ignore::rootn.FitWarning")
 
@@ -140,3 +141,22 @@ def test_rows_without_weight_are_left_out_and_counted():
     fit = rn.mle(MODEL, TABLE, weights=TABLE.w * (TABLE.index > 2))
     assert_allclose(fit.conf_int(), rn.mle(MODEL, TABLE[3:], weights="w").conf_int())
     assert "zero weight 3" in " ".join(str(fit).split())
+
+
+def test_the_spreads_upper_limit_allows_for_what_the_coefficients_absorb():
+    """The estimate of σ is low by √((n − p)/n), and the limits of its logarithm are symmetric."""
+    rng = np.random.default_rng(0)
+    table = {"g": np.arange(60) % 20, "y": rng.normal(size=60)}
+    fit = rn.mle(rn.regression("y ~ C(g)"), table, weights=np.ones(60))
+    low, high = fit.conf_int(terms="scale")[0] / fit.params[-1]
+    assert low * high == pytest.approx(np.sqrt(60 / 40), rel=2e-3)
+    assert_test_agrees(fit, "scale", np.array([low, high]) * fit.params[-1])
+
+
+def test_a_clustered_median_has_limits():
+    """Copies of a row in its cluster tell nothing new."""
+    y = np.random.default_rng(0).laplace(size=41)
+    once = rn.mle("laplace", y, cluster=np.arange(41)).conf_int()
+    thrice = rn.mle("laplace", np.repeat(y, 3), cluster=np.repeat(np.arange(41), 3)).conf_int()
+    assert np.isfinite(once).all()
+    assert_allclose(thrice, once, rtol=0.02)

@@ -34,7 +34,12 @@ def assert_sound(call):
         fit = call()
     except rn.RootnError:
         return False
-    limits = fit.tidy()[["conf_low", "conf_high"]].to_numpy()
+    try:
+        limits = fit.tidy()[["conf_low", "conf_high"]].to_numpy()
+    except rn.EstimationError:  # A profile came upon a spike that the search had not.
+        assert fit.flags
+        assert "better optimum" in " ".join(str(fit).split())
+        return True
     assert "separated" in fit.flags or not np.isnan(fit.params).any()
     assert fit.flags or (
         np.isfinite([*fit.params, *fit.se, fit.loglik]).all() and not np.isnan(limits).any()

@@ -70,21 +70,39 @@ def tolerate_failures(resamples: Resamples[_Result], level: float) -> None:
         warn(f"{message}; the interval rests on the others.")
 
 
-def bca_interval(
-    draws: FloatArray, estimate: float, influence: FloatArray, counts: FloatArray, level: float
-) -> tuple[float, float]:
-    """``influence`` is each row's, in any unit; its skewness gives the acceleration."""
-    below = np.mean(draws < estimate) + np.mean(draws == estimate) / 2
-    bias = ndtri(np.clip(below, 1 / len(draws), 1 - 1 / len(draws)))
-    with np.errstate(all="ignore"):
-        influence = influence / np.abs(influence).max()
-        acceleration = np.nan_to_num(counts @ influence**3 / (6 * (counts @ influence**2) ** 1.5))
-    shifted = bias + ndtri((1 + level) / 2) * np.array([-1.0, 1.0])
-    shares = ndtr(bias + shifted / np.maximum(1 - acceleration * shifted, 1e-9))
-    ranks = (len(draws) + 1) * shares - 1
-    ranks = np.array([np.floor(ranks[0]), np.ceil(ranks[1])]).clip(0, len(draws) - 1)
-    low, high = np.sort(draws)[ranks.astype(int)]
-    return float(low), float(high)
+class Bca:
+    """One function's resampled values, with their bias and acceleration."""
+
+    def __init__(
+        self, draws: FloatArray, estimate: float, influence: FloatArray, counts: FloatArray
+    ) -> None:
+        """``influence`` is each row's, in any unit; its skewness gives the acceleration."""
+        self._draws = np.sort(draws)
+        below = np.mean(draws < estimate) + np.mean(draws == estimate) / 2
+        self._bias = ndtri(np.clip(below, 1 / len(draws), 1 - 1 / len(draws)))
+        with np.errstate(all="ignore"):
+            influence = influence / np.abs(influence).max()
+            skewness = counts @ influence**3 / (counts @ influence**2) ** 1.5
+        self._acceleration = np.nan_to_num(skewness / 6)
+
+    def interval(self, level: float) -> tuple[float, float]:
+        shifted = self._bias + ndtri((1 + level) / 2) * np.array([-1.0, 1.0])
+        shares = ndtr(self._bias + shifted / np.maximum(1 - self._acceleration * shifted, 1e-9))
+        ranks = (len(self._draws) + 1) * shares - 1
+        ranks = np.array([np.floor(ranks[0]), np.ceil(ranks[1])]).clip(0, len(self._draws) - 1)
+        low, high = self._draws[ranks.astype(int)]
+        return float(low), float(high)
+
+    def pvalue(self, value: float) -> float:
+        """One less the lowest level whose interval holds the value. No interval reaches beyond
+        the draws, and a value there gets the least p-value that they can show."""
+        draws = self._draws
+        if not draws[0] <= value <= draws[-1]:
+            return 1 / (len(draws) + 1)
+        ranks = np.array([draws.searchsorted(value, "right") + 1, draws.searchsorted(value)], float)
+        moves = ndtri(ranks.clip(0.5, len(draws) + 0.5) / (len(draws) + 1)) - self._bias
+        scores = moves / np.maximum(1 + self._acceleration * moves, 1e-9) - self._bias
+        return float(min(1.0, 2 * ndtr(min(scores[0], -scores[1]))))
 
 
 def _once(

@@ -10,6 +10,7 @@ from rootn.inference.fit import Contamination, Replica
 from rootn.inference.parametric import ParametricFit
 from rootn.inference.requests import Request
 from rootn.inference.residuals import quantile_residuals
+from rootn.models import drawing
 from rootn.models.row_model import RowModel
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.seeds import Rng, generator
@@ -50,13 +51,13 @@ class ModelFit(ParametricFit):
 
     def _replica(self, contamination: Contamination | None) -> Replica:
         model, spoil = self.row_model, None if contamination is None else contamination.apply
-        model.require_drawable(self.solution.u, spoiled=spoil is not None)
+        drawing.require_drawable(model, self.solution.u, spoiled=spoil is not None)
 
         def refit(rng: np.random.Generator) -> ModelFit:
             with np.errstate(all="ignore"):
-                return self._refit(model.simulated(self.solution.u, rng, spoil))
+                return self._refit(drawing.simulated(model, self.solution.u, rng, spoil))
 
-        return Replica(refit, self.params, model.simulated_from)
+        return Replica(refit, self.params, drawing.source(model))
 
     def _resampled(self) -> Replica:
         def refit(rng: np.random.Generator) -> ModelFit:

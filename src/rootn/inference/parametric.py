@@ -150,7 +150,8 @@ class ParametricFit(Fit):
         Parameters
         ----------
         new
-            A table of predictors; by default the fitted rows. A sample's fit takes none.
+            A table of predictors. By default they are the fitted rows, without those that were
+            dropped or had a count or weight of 0. A sample's fit takes none.
         quantile, survival
             In place of the mean: that quantile, or the chance of exceeding that value. Each is a
             number or has one for each row. For a sample or a single row it may be any vector.

@@ -4,7 +4,6 @@ A sample is the case in which every predictor is a constant.
 """
 
 import math
-from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, Self
@@ -12,28 +11,22 @@ from typing import Any, Self
 import numpy as np
 from numpy.typing import NDArray
 
-from rootn.data.arrays import as_floats, refuse, require_whole
+from rootn.data.arrays import as_floats
 from rootn.data.tables import as_table, per_row
 from rootn.models.chart import AT_BOUND, Chart
 from rootn.models.families.base import Theta
-from rootn.models.families.quadrature import Nodes
 from rootn.models.formula import Recipe
 from rootn.models.law import Law
-from rootn.models.observation import Observations, log_tail, taken
+from rootn.models.observation import Observations, taken
 from rootn.models.predictors import Linear, Predictors
 from rootn.models.sampling import Sampling
-from rootn.models.schedule import Schedule
-from rootn.models.support import require_support, support_ends
+from rootn.models.support import support_ends
 from rootn.models.terms import CHANGE, Terms, pieces
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import EstimationError, InputError
-from rootn.runtime.limits import VALUES
 
-Spoiler = Callable[[FloatArray, np.random.Generator], FloatArray]
-"""Changes simulated responses, in the user's units, before they are observed."""
-
-# Above this many counts, their table is quicker to draw than they are.
-_MANY_COUNTS = 10_000
+# A step that no search would take by chance.
+_ODD_STEP = 0.37
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,7 +112,7 @@ class RowModel:
             chart, linked = self.chart, self.chart.linked(u)
             at_edge = chart.bounded & (np.abs(linked) > AT_BOUND)
             inner = u - np.linalg.solve(chart.basis, np.where(at_edge, linked, 0))
-            for point in (u, *(inner + 0.37 * np.eye(len(u))).clip(chart.low, chart.high)):
+            for point in (u, *(inner + _ODD_STEP * np.eye(len(u))).clip(chart.low, chart.high)):
                 self.law.family.require_proper(taken(self.theta(point), 0), need)
 
     def theta(self, u: FloatArray) -> Theta:
@@ -178,7 +171,11 @@ class RowModel:
         if statement is None:
             raise InputError("New rows need a fit of a regression; a sample's has one law.")
         if statement.has_offset_array and offset is None:
-            raise InputError("The model's offset was an array: give the new rows' with offset=.")
+            raise InputError(
+                "The model's offset was an array or number: give the new rows' as offset=."
+            )
+        if offset is not None and statement.offset is None and not statement.has_offset_array:
+            raise InputError("offset= is for a regression that was fitted with offset=.")
         linear = []
         for own in self.predictors.linear:
             if own is not None:
@@ -237,38 +234,6 @@ class RowModel:
                 f"{count} parameters of {name} have no estimate. Hold one with fixed=."
             )
 
-    @property
-    def simulated_from(self) -> str:
-        """What `simulated` draws from, for a report."""
-        same = "" if self.observations.plain else ", and observed at the data's own times"
-        return f"the fitted model{same}"
-
-    def require_drawable(self, u: FloatArray, *, spoiled: bool) -> None:
-        """Refuse what `simulated` could never draw, before any replication counts as a failure."""
-        with np.errstate(all="ignore"):
-            self.require_proper(u, "Simulation")
-            if spoiled or self._table(u) is None:
-                size = self.nobs * (1 + int(self.predictors.coefficients.sum()))
-                VALUES.check(size, "A sample of this size cannot be simulated.")
-
-    def simulated(self, u: FloatArray, rng: np.random.Generator, spoil: Spoiler | None) -> Self:
-        """The same model, chart and design, with independent rows drawn from the model at ``u``."""
-        law, family = self.law, self.law.family
-        if spoil is None and (table := self._table(u)) is not None:
-            counts = rng.multinomial(self.nobs, table.mass / table.mass.sum()).astype(np.float64)
-            return self.with_table(law.units.restore(table.x[counts > 0]), counts[counts > 0])
-        rows, sampling = self.sampling.repeated()
-        model = replace(self, sampling=sampling) if rows is None else self.take(rows, sampling)
-        values = model._draw(u, rng)
-        if spoil is not None:
-            values = spoil(values, rng)
-            model.require_possible(values, "The outliers")
-        if self._is_poolable:
-            return self.with_table(*tabulate(values, None))
-        seen = model.observations
-        schedule = Schedule.of(seen, sampling.row_counts, family.discrete, rng)
-        return replace(model, observations=model.recorded(*schedule.record(values), seen.entry))
-
     def recorded(self, lower: FloatArray, upper: FloatArray, entry: Any) -> Observations:
         """Observations with these limits, less any that say no more than the support or entry."""
         family, exact = self.law.family, lower == upper
@@ -279,48 +244,6 @@ class RowModel:
         if entry is not None:
             lower = np.maximum(lower, entry + family.discrete)
         return Observations.between(self.law.units, lower, upper, entry)
-
-    def with_table(self, values: FloatArray, counts: FloatArray) -> Self:
-        """The same family and chart, for a sample of these distinct values."""
-        return replace(
-            self,
-            predictors=Predictors.constants(len(values), len(self.law.free)),
-            observations=Observations(self.law.units, values),
-            sampling=Sampling(len(values), counts),
-            unpooled=None,
-        )
-
-    def require_possible(self, values: FloatArray, name: str) -> None:
-        """Refuse responses, one for each row, that the estimator cannot take."""
-        family, trials, rows = self.law.family, self.predictors.trials, self.sampling.positions
-        if family.discrete:
-            require_whole(values, name, rows)
-        if trials is not None:
-            refuse(values > trials, values, name, "must not be above trials", rows)
-        if self.strict:
-            require_support(family, self.law.chart.held, values, rows, name)
-
-    @property
-    def _is_poolable(self) -> bool:
-        is_sample = self.predictors.constant and self.observations.plain and self.sampling.plain
-        return is_sample and self.law.family.discrete
-
-    def _table(self, u: FloatArray) -> Nodes | None:
-        """Every count with its probability, if the rows are so many that a table is drawn."""
-        if not self._is_poolable or self.nobs <= _MANY_COUNTS:
-            return None
-        table = self.law.nodes(u)
-        return table if (np.diff(table.x) == 1).all() and table.mass.sum() > 1 - 1e-13 else None
-
-    def _draw(self, u: FloatArray, rng: np.random.Generator) -> FloatArray:
-        family, theta, size = self.law.family, self.theta(u), self.sampling.size
-        if (entry := self.observations.entry) is None:
-            x = family.draw(theta, size, rng)
-        else:
-            above = np.exp(log_tail(family, self.law.units.standardise(entry), theta, 1))
-            above *= 1 - rng.random(size)
-            x = family.quantile(1 - above, above, theta)
-        return np.asarray(self.law.units.restore(x))
 
 
 def tabulate(values: Any, counts: FloatArray | None) -> tuple[FloatArray, FloatArray]:

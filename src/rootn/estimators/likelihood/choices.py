@@ -17,6 +17,7 @@ from rootn.inference.methods.exact import NormalExact
 from rootn.inference.methods.jackknife import JackknifeT, LazyJackknife, ProfiledJackknife
 from rootn.inference.methods.outer import Outer
 from rootn.inference.methods.profile import ProfileRatio
+from rootn.inference.methods.recentred import recentred
 from rootn.inference.methods.rstar import RStar
 from rootn.inference.methods.separated import NoEvents, Opened
 from rootn.inference.methods.together import StackedProfile
@@ -75,7 +76,7 @@ class Choices:
         wald = Wald(maximum, self.errors, on_link_scale=False)
         if maximum.loglik == math.inf:  # An exact fit has no likelihood to profile.
             return [wald]
-        jackknife = self._jackknife_method(1.0)
+        jackknife = recentred(self._jackknife_method(1.0), model)
         methods: list[IntervalMethod] = [jackknife, wald]
         if model.sampling.plain or self._asked in TRUSTING:
             own = self._model_methods()
@@ -171,7 +172,8 @@ class Choices:
             usual = not self._is_binary
         else:
             usual = self._is_mean_of_counts and model.nobs >= _COUNTS_DOUBTED
-        return (usual or self._misspecified) and self._has_jackknife and model.nobs > 1
+        regular = self._has_jackknife and not self._maximum.condition.irregular
+        return (usual or self._misspecified) and regular and model.nobs > 1
 
     @property
     def _doubted(self) -> BoolArray:

@@ -158,7 +158,7 @@ def fit_model(
         model, doubts = maximum.model, _misspecified(maximum, cov_type)
         choices = Choices(maximum, cov_type, bool(doubts))
         flags = {**maximum.condition.flags, **doubts}
-        if not maximum.condition.irregular:
+        if maximum.condition.kinked or not maximum.condition.irregular:
             flags |= cautions.few_residuals(model, exact=is_normal_linear(model))
             if model.sampling.dependence is not None and maximum.free.any():
                 flags |= cautions.one_unit(choices.jackknife.built, maximum)

@@ -108,6 +108,8 @@ def _smoothness(likelihood: Likelihood, best: Minimum) -> Condition:
             if ends
             else "The default interval needs none; check() shows whether it covers."
         )
+        if not model.sampling.plain:
+            advice = "For dependent or weighted rows there are no limits either."
         sentence = (
             f"The support moves with {names}, so the estimate need not be normal or converge at "
             f"rate √n, and no standard error is given. {advice}"
@@ -115,9 +117,11 @@ def _smoothness(likelihood: Likelihood, best: Minimum) -> Condition:
         return Condition({"irregular": sentence}, irregular=True, ends_met=ends)
     if not _is_kinked(likelihood, best):
         return Condition()
-    sentence = (
-        "The log-likelihood is not smooth at its maximum, so its curvature gives no standard "
-        'error; cov_type="expected" does. The profile interval needs neither.'
+    sentence = "The log-likelihood is not smooth at its maximum, so its curvature gives no "
+    sentence += (
+        'standard error; cov_type="expected" does. The profile interval needs neither.'
+        if model.sampling.plain
+        else "standard error. The jackknife takes the model's curvature, and so trusts its shape."
     )
     return Condition({"irregular": sentence}, irregular=True, kinked=True)
 

@@ -1,11 +1,13 @@
 """Efron's bias-corrected and accelerated interval, from resampled rows."""
 
+import math
 from collections.abc import Callable
 from copy import copy
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
+from scipy.special import ndtri
 
 from rootn.inference import bootstrap
 from rootn.inference.covariance import Covariance
@@ -22,7 +24,7 @@ _TEST_LEVEL = 0.95
 
 
 class Bootstrap(IntervalMethod):
-    """Its test is Wald's, with the resamples' covariance."""
+    """Its test of several values is Wald's, with the resamples' covariance."""
 
     name = "bootstrap"
     explanation = "the bias-corrected and accelerated (BCa) bootstrap's, from resampled rows"
@@ -57,17 +59,26 @@ class Bootstrap(IntervalMethod):
         return own
 
     def sets(self, target: Target, level: float) -> Sets:
+        return Sets(np.array([own.interval(level) for own in self._laws(target, level)]))
+
+    def test(self, target: Target, values: FloatArray) -> TestResult:
+        if target.size > 1:
+            return self._wald.test(target, values)
+        pvalue = float(self.pvalues(target, values)[0])
+        size = math.copysign(ndtri(pvalue / 2), target(self.solution.u)[0] - values[0])
+        return TestResult(name="Bootstrap (BCa) z", statistic=size, pvalue=pvalue)
+
+    def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
+        laws = self._laws(target, _TEST_LEVEL)
+        return np.array([own.pvalue(value) for own, value in zip(laws, values, strict=True)])
+
+    def _laws(self, target: Target, level: float) -> list[bootstrap.Bca]:
         u, counts = self.solution.u, self._sampling.row_counts
         draws = np.array([target(point) for point in self._points(level)])
         effects = target.jacobian(u) @ self._influence().T
-        each = zip(draws.T, target(u), effects, strict=True)
-        return Sets(np.array([bootstrap.bca_interval(*own, counts, level) for own in each]))
-
-    def test(self, target: Target, values: FloatArray) -> TestResult:
-        return self._wald.test(target, values)
-
-    def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
-        return self._wald.pvalues(target, values)
+        return [
+            bootstrap.Bca(*own, counts) for own in zip(draws.T, target(u), effects, strict=True)
+        ]
 
     @cached_property
     def _resamples(self) -> bootstrap.Resamples[FloatArray]:

@@ -7,7 +7,7 @@ from functools import cached_property
 import numpy as np
 from scipy.special import fdtrc, stdtr, stdtrit
 
-from rootn.inference.covariance import Errors, normalised
+from rootn.inference.covariance import Errors
 from rootn.inference.jackknife import Jackknife
 from rootn.inference.methods.base import Sets
 from rootn.inference.methods.profile import ProfileRatio
@@ -51,14 +51,15 @@ class JackknifeT(Wald):
         self, solution: Solution, source: LazyJackknife, least_freedom: float = 1.0
     ) -> None:
         super().__init__(solution, source)
-        self._lazy, self._least_freedom = source, least_freedom
+        self.lazy, self._least_freedom = source, least_freedom
 
     @property
     def applies(self) -> bool:
-        return bool(self.solution.free.any()) and not self.solution.condition.irregular
+        condition = self.solution.condition  # At a kink, the model supplies the curvature.
+        return bool(self.solution.free.any()) and (condition.kinked or not condition.irregular)
 
     def degrees_of_freedom(self, slopes: FloatArray) -> FloatArray:
-        return np.maximum(self._lazy.built.degrees_of_freedom(slopes), self._least_freedom)
+        return np.maximum(self.lazy.built.degrees_of_freedom(slopes), self._least_freedom)
 
     def multiples(self, target: Target, level: float) -> FloatArray:
         freedom = self.degrees_of_freedom(target.jacobian(self.solution.u))
@@ -69,7 +70,7 @@ class JackknifeT(Wald):
         return np.asarray(2 * stdtr(freedom, -np.abs(ratios)))
 
     def direction(self, slopes: FloatArray) -> FloatArray:
-        return self._lazy.built.inverse @ slopes
+        return self.lazy.built.inverse @ slopes
 
     def test(self, target: Target, values: FloatArray) -> TestResult:
         """Several values are tested through the contrast of them that departs the most."""
@@ -80,18 +81,12 @@ class JackknifeT(Wald):
             return TestResult(
                 name="Jackknife t", statistic=float(ratios[0]), pvalue=pvalue, df_residual=freedom
             )
-        jackknife, count = self._lazy.built, target.size
-        spare, units = jackknife.unit_count - count, normalised(slopes)[1]
-        if spare < 1:
+        jackknife, count = self.lazy.built, target.size
+        if jackknife.unit_count <= count:
             raise EstimationError(
                 f"{jackknife.unit_count} independent units are too few to test {count} values."
             )
-        gaps = ratios * jackknife.of(units)
-        weights = np.linalg.pinv(units @ jackknife.matrix @ units.T, hermitian=True) @ gaps
-        contrast = (weights if weights.any() else np.ones(count))[None] @ units
-        statistic = float(gaps @ weights * jackknife.bias(contrast)[0])
-        statistic *= spare / (count * (jackknife.unit_count - 1))
-        freedom = min(float(self.degrees_of_freedom(contrast)[0]), spare)
+        statistic, freedom = jackknife.joint(slopes, ratios * jackknife.of(slopes))
         pvalue = float(fdtrc(count, freedom, statistic))
         return TestResult(
             name="Jackknife F", statistic=statistic, pvalue=pvalue, df=count, df_residual=freedom
@@ -125,5 +120,5 @@ class ProfiledJackknife(JackknifeT):
         """The jackknife's error over the model's."""
         slopes = target.jacobian(self.solution.u)[:, 0]
         return np.asarray(
-            self.errors(target) / np.abs(slopes) / math.sqrt(self._lazy.built.inverse[0, 0])
+            self.errors(target) / np.abs(slopes) / math.sqrt(self.lazy.built.inverse[0, 0])
         )

@@ -65,7 +65,9 @@ class Outer(IntervalMethod):
             except RootnError:  # It has no set either.
                 return results[0]
         larger = max(results, key=lambda result: result.pvalue)
-        return larger if len(results) == 1 else replace(larger, name=f"Outer ({larger.name})")
+        if len({result.name for result in results}) == 1:
+            return larger
+        return replace(larger, name=f"Outer ({larger.name})")
 
     def _widened(self, target: Target) -> IntArray:
         if self._doubted is None:

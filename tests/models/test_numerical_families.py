@@ -140,3 +140,32 @@ def test_a_density_is_proper_only_where_it_integrates_to_one():
     assert not family.proper((0.995, 3.0))
     assert not family.proper((np.array([1, 1, 1.01]), 3.0))
     assert rn.Family(stats.norm.logpdf, LOC_SCALE).proper((500.0, 1e-3))
+
+
+def test_a_namesake_of_the_normal_is_not_taken_for_it():
+    def by_variance(x, mean, variance):
+        return stats.norm.logpdf(x, mean, np.sqrt(variance))
+
+    x = np.random.default_rng(0).normal(size=30)
+    family = rn.Family(by_variance, {"mean": (None, None), "variance": (0, None)}, name="norm")
+    exact = 30 * x.var() / stats.chi2.ppf([0.975, 0.025], 29)
+    assert_allclose(rn.mle(family, x).conf_int()[1], exact, rtol=0.005)
+    assert family.name == "norm"
+
+
+def test_a_namesake_of_the_binomial_needs_no_trials():
+    def of_twelve(x, p):
+        return stats.binom.logpmf(x, 12, p)
+
+    family = rn.Family(of_twelve, {"p": (0, 1)}, discrete=True, support=(0, 12), name="binom")
+    assert_allclose(rn.mle(family, [2, 3, 5, 6]).predict(), 4, rtol=1e-6)
+    fit = rn.mle(rn.regression("y ~ g", family), {"y": [2, 4, 5, 7], "g": list("aabb")})
+    assert_allclose(fit.predict({"g": ["a", "b"]}), [3, 6], rtol=1e-6)
+
+
+def test_a_scipy_subclass_under_a_built_in_name_keeps_its_own_intervals():
+    class Logistic(stats.rv_continuous):
+        def _pdf(self, x):
+            return special.expit(x) * special.expit(-x)
+
+    assert "exact" not in rn.mle(Logistic(name="norm"), [0.3, -1.2, 2.5, 0.9, 0.1]).interval_methods

@@ -1,5 +1,6 @@
 """Families of distributions, found by name."""
 
+import copy
 import difflib
 from collections.abc import Collection
 from typing import Any
@@ -17,6 +18,7 @@ from rootn.models.families import (
 from rootn.models.families.base import BaseFamily
 from rootn.models.families.custom import Family
 from rootn.models.families.from_scipy import ScipyFamily
+from rootn.models.families.numerical import NumericalFamily
 from rootn.runtime.errors import InputError
 
 __all__ = ["BUILT_IN", "BaseFamily", "Family", "as_family", "for_regression"]
@@ -79,6 +81,8 @@ _OTHER_NAMES = {
 
 def as_family(model: Any) -> BaseFamily:
     """The family that a name, a scipy distribution or a `Family` stands for."""
+    if isinstance(model, NumericalFamily):
+        return _users_own(model)
     if isinstance(model, BaseFamily):
         return model
     if isinstance(model, str) and (name := "fisk" if model == "loglogistic" else model) in BUILT_IN:
@@ -89,7 +93,9 @@ def as_family(model: Any) -> BaseFamily:
     found = getattr(stats, model, None) if isinstance(model, str) else model
     if isinstance(found, kinds):
         is_scipys = type(getattr(stats, found.name, None)) is type(found)
-        return BUILT_IN[found.name] if is_scipys and found.name in BUILT_IN else ScipyFamily(found)
+        if is_scipys and found.name in BUILT_IN:
+            return BUILT_IN[found.name]
+        return _users_own(ScipyFamily(found))
     if isinstance(getattr(model, "dist", None), kinds):
         raise InputError(
             f"The distribution is frozen. Give {model.dist.name!r}, and hold values with fixed=."
@@ -112,3 +118,12 @@ def for_regression(family: BaseFamily, fixed: Collection[str]) -> BaseFamily:
     if family.name == "uniform" and "loc" in fixed:  # Its midpoint is then half its scale.
         return family
     return _FOR_REGRESSION.get(type(family), family)
+
+
+def _users_own(family: NumericalFamily) -> NumericalFamily:
+    """Under no built-in name, which would get it that family's exact intervals and shortcuts."""
+    if family.name not in BUILT_IN:
+        return family
+    renamed = copy.copy(family)
+    renamed.name = f"user's {family.name}"
+    return renamed

@@ -200,7 +200,7 @@ class Study(Displayed):
 
     def _comparisons(
         self, law: Any, rate: float, measure: str | None, df: int | None
-    ) -> list[theory.Comparison]:
+    ) -> list[theory.AgainstLimit]:
         if measure is not None:
             check_choice(measure, "measure", self.measures)
         df = None if df is None else check_integer(df, "df")

@@ -45,7 +45,7 @@ def _slope(sizes: FloatArray, values: FloatArray, errors: FloatArray) -> tuple[f
 
 
 @dataclass(frozen=True)
-class Comparison:
+class AgainstLimit:
     """A statistic's sorted replications, and the law that they should approach."""
 
     estimator: str
@@ -83,7 +83,7 @@ def _largest_gap(first: FloatArray, second: FloatArray) -> float:
 
 def comparisons(
     cells: Sequence[Cell], law: Any, *, rate: float, measure: str | None, df: int | None
-) -> list[Comparison]:
+) -> list[AgainstLimit]:
     rate = check_number(rate, "rate", least=-10, most=10)
     if isinstance(law, str):
         check_choice(law, "law", ("normal", "chi2"))
@@ -97,7 +97,7 @@ def comparisons(
             statistics = list(_statistics(cell, law, rate, measure, df))
         for term, statistic, values, own_law in statistics:
             ordered = np.sort(values[~np.isnan(values)])
-            found.append(Comparison(cell.arm.name, cell.n, term, statistic, ordered, own_law))
+            found.append(AgainstLimit(cell.arm.name, cell.n, term, statistic, ordered, own_law))
     if not any(comparison.values.size for comparison in found):
         raise InputError(
             "The study holds nothing to compare with this law. The normal and χ² laws need "

@@ -5,7 +5,7 @@ from itertools import pairwise
 
 from rootn.data.files.header import Layout
 from rootn.data.files.omissions import NOTES, SUMMARIES, Omission
-from rootn.data.files.records import Record, is_word
+from rootn.data.files.records import FileRow, is_word
 from rootn.data.files.totals import SUMMARY, SUMMARY_OR_COMPANION
 from rootn.data.files.values import is_value
 
@@ -13,14 +13,14 @@ from rootn.data.files.values import is_value
 _MORE_WORDS = 3
 
 
-def find_footer(tail: list[Record], layout: Layout, totals: bool | None) -> list[Omission]:
+def find_footer(tail: list[FileRow], layout: Layout, totals: bool | None) -> list[Omission]:
     """Those of the last rows, ``tail``, that are not observations. The first is taken for one.
 
     The footer begins at a summary or a note that has no observation anywhere below it.
     """
     if totals is False:
         return []
-    table, start = _Table(layout), len(tail)
+    table, start = _Body(layout), len(tail)
     for index in range(len(tail) - 1, 0, -1):
         record = tail[index]
         is_companion = start == index + 1 < len(tail) and table.says(SUMMARY_OR_COMPANION, record)
@@ -36,7 +36,7 @@ def find_footer(tail: list[Record], layout: Layout, totals: bool | None) -> list
     ]
 
 
-class _Table:
+class _Body:
     """What the observations look like."""
 
     def __init__(self, layout: Layout) -> None:
@@ -44,7 +44,7 @@ class _Table:
         self._used, self._valued = layout.kinds.used, layout.kinds.valued
         self._observations = list(filter(self.is_observation, layout.rows))
 
-    def says(self, label: re.Pattern[str], record: Record) -> bool:
+    def says(self, label: re.Pattern[str], record: FileRow) -> bool:
         """Whether such a label stands where a number or a date belongs, before any value."""
         for column in record.columns:
             if is_value(record[column]):
@@ -53,7 +53,7 @@ class _Table:
                 return True
         return False
 
-    def is_observation(self, record: Record) -> bool:
+    def is_observation(self, record: FileRow) -> bool:
         """Whether it has values, or in a table of labels has them all. "Rows, 4" is none."""
         if not self._valued:
             return all(record[column] for column in self._used)
@@ -63,7 +63,7 @@ class _Table:
             is_keyed or self.says(SUMMARY_OR_COMPANION, record)
         )
 
-    def is_note(self, record: Record, above: Record) -> bool:
+    def is_note(self, record: FileRow, above: FileRow) -> bool:
         if record.is_headed_remark and not self._first.is_headed_remark:
             return True
         is_apart = record.is_apart_from(above) and not self._has_blank_rows(record)
@@ -83,16 +83,16 @@ class _Table:
         is_misfit = is_misplaced or is_short or is_lone_word
         return (is_misfit and not record.has_values) or self._is_prose(record)
 
-    def _above(self, record: Record) -> list[Record]:
+    def _above(self, record: FileRow) -> list[FileRow]:
         return [row for row in self._observations if row.line < record.line]
 
-    def _has_blank_rows(self, record: Record) -> bool:
+    def _has_blank_rows(self, record: FileRow) -> bool:
         """Whether they part the observations too, and so do not mark the table's end."""
         last = max((row.line for row in self._above(record)), default=0)
         rows = [row for row in self._rows if row.line <= last]
         return any(below.is_apart_from(above) for above, below in pairwise(rows))
 
-    def _is_prose(self, record: Record) -> bool:
+    def _is_prose(self, record: FileRow) -> bool:
         column = record.columns[0]
         longest = max((len(row[column].split()) for row in self._above(record)), default=1)
         return len(record[column].split()) >= longest + _MORE_WORDS

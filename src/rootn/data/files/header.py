@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from itertools import pairwise
 
 from rootn.data.files.omissions import TITLES, UNITS, Omission
-from rootn.data.files.records import ColumnKinds, Record, above_notes, is_word
+from rootn.data.files.records import ColumnKinds, FileRow, above_notes, is_word
 from rootn.data.files.request import Request
 from rootn.data.files.values import is_gap, is_value
 from rootn.runtime.errors import InputError
@@ -29,7 +29,7 @@ _YEAR = re.compile(r"(?:18|19|20)\d\d")
 class Layout:
     names: list[str]
     """Empty for a column that has no name."""
-    rows: list[Record]
+    rows: list[FileRow]
     """The first rows of data."""
     kinds: ColumnKinds
     header_line: int = 0
@@ -43,7 +43,7 @@ class Layout:
         return replace(self, rows=rows)
 
 
-def find_layout(head: list[Record], request: Request, wording: str) -> Layout:
+def find_layout(head: list[FileRow], request: Request, wording: str) -> Layout:
     """``head`` starts at the header's line if the user gave one; ``wording`` names a line."""
     if not head:
         where = f" from {wording.format(request.header)} on" if request.header else ""
@@ -73,7 +73,7 @@ def find_layout(head: list[Record], request: Request, wording: str) -> Layout:
 class _Head:
     """The first rows, judged against the kind of cell that each column mostly holds."""
 
-    def __init__(self, records: list[Record], kinds: ColumnKinds, wording: str) -> None:
+    def __init__(self, records: list[FileRow], kinds: ColumnKinds, wording: str) -> None:
         self.records, self.kinds, self.wording = records, kinds, wording
         self.used, self.valued = kinds.used, kinds.valued
         self.start = next((i for i, record in enumerate(records) if self._is_data(record)), None)
@@ -131,7 +131,7 @@ class _Head:
             )
         return last
 
-    def _is_data(self, record: Record) -> bool:
+    def _is_data(self, record: FileRow) -> bool:
         texts = [record[column] for column in self.valued]
         filled = sum(bool(record[column]) for column in self.used)
         return (
@@ -141,23 +141,23 @@ class _Head:
             and not record[0].endswith(":")
         )
 
-    def _spans(self, record: Record) -> bool:
+    def _spans(self, record: FileRow) -> bool:
         # Row labels often have no name, and a title fills nothing but their column.
         columns = self.used[1:] or self.used
         filled = sum(bool(record[column]) for column in columns)
         return 2 * filled >= len(columns) and self._words(record) > 0 and record[0][-1:] != ":"
 
-    def _words(self, record: Record) -> int:
+    def _words(self, record: FileRow) -> int:
         return sum(map(is_word, {record[column] for column in self.used}))
 
-    def _is_years(self, record: Record) -> bool:
+    def _is_years(self, record: FileRow) -> bool:
         """Whether years head columns of other values."""
         return all(_YEAR.fullmatch(record[column]) for column in self.valued) and not any(
             _YEAR.fullmatch(self.kinds.bulk[-1][column]) for column in self.valued
         )
 
 
-def _is_units(record: Record, kinds: ColumnKinds) -> bool:
+def _is_units(record: FileRow, kinds: ColumnKinds) -> bool:
     """Whether a row gives units, or is a rule, and is not an observation with missing values."""
     if all(map(_RULE.fullmatch, record.filled)):
         return not any(record.filled[0] in row.cells for row in kinds.bulk if row is not record)
@@ -176,7 +176,7 @@ def _is_units(record: Record, kinds: ColumnKinds) -> bool:
     )
 
 
-def _is_title(record: Record, below: Record) -> bool:
+def _is_title(record: FileRow, below: FileRow) -> bool:
     """Whether a row reads as a remark on the table that ``below`` heads."""
     text, names = " ".join(record.cells), " ".join(below.cells)
     if not all(name.lstrip("#_ ")[:1].isalpha() for name in below.cells if name):

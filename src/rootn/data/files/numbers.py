@@ -32,7 +32,7 @@ def _pattern(mark: str) -> re.Pattern[str]:
 _PATTERNS = {mark: _pattern(mark) for mark in _OTHER}
 
 
-class Reading(NamedTuple):
+class NumberText(NamedTuple):
     """A text's value under each decimal mark; None where it is no number."""
 
     point: float | None
@@ -58,16 +58,16 @@ class Reading(NamedTuple):
         return self.proves is None and self.point != self.comma
 
 
-def read_number(text: str) -> Reading:
+def read_number(text: str) -> NumberText:
     if not text.isascii():
         text = text.translate(_PLAIN)
     if infinite := _INFINITE.fullmatch(text):
         value = -math.inf if infinite[1] == "-" else math.inf
-        return Reading(value, value)
+        return NumberText(value, value)
     point, comma = _PATTERNS["."].fullmatch(text), _PATTERNS[","].fullmatch(text)
     either = point or comma
     unit = (either["before"] or "") + (either["after"] or "") if either else ""
-    return Reading(_value(point), _value(comma), unit)
+    return NumberText(_value(point), _value(comma), unit)
 
 
 def is_qualified(text: str) -> bool:
@@ -80,7 +80,7 @@ def proven_marks(texts: Iterable[str]) -> frozenset[str]:
 
 
 def to_numbers(
-    column: Column, readings: list[Reading], marks: Marks, decimal: str | None
+    column: Column, readings: list[NumberText], marks: Marks, decimal: str | None
 ) -> FloatArray:
     """The value of each of the column's texts, NaN for those that are no numbers."""
     _require_one_unit(column, readings)
@@ -101,7 +101,7 @@ def _value(match: re.Match[str] | None) -> float | None:
     return float(f"{match['late_sign'] or match['sign']}{whole}.{match['part'] or ''}e{power}")
 
 
-def _require_one_unit(column: Column, readings: list[Reading]) -> None:
+def _require_one_unit(column: Column, readings: list[NumberText]) -> None:
     units = {reading.unit for reading in readings if reading.is_number}
     if column.cells.has_numbers:
         units.add("")
@@ -112,7 +112,7 @@ def _require_one_unit(column: Column, readings: list[Reading]) -> None:
         )
 
 
-def _decimal_mark(column: Column, readings: list[Reading], marks: Marks) -> str:
+def _decimal_mark(column: Column, readings: list[NumberText], marks: Marks) -> str:
     cells = column.cells
     counts = cells.counts
     votes = {
@@ -146,7 +146,7 @@ def _decimal_mark(column: Column, readings: list[Reading], marks: Marks) -> str:
     return mark
 
 
-def _point_will_do(column: Column, readings: list[Reading], marks: Marks) -> bool:
+def _point_will_do(column: Column, readings: list[NumberText], marks: Marks) -> bool:
     """Whether 1.234 is a decimal for want of other signs. Beside 987 it may be thousands."""
     whole = [reading.point or 0.0 for reading in readings if reading.point == reading.comma]
     hundreds = (np.abs(np.append(column.cells.numbers, whole)) >= 100).any()

@@ -31,7 +31,7 @@ def is_word(text: str) -> bool:
 
 
 @dataclass(frozen=True)
-class Record:
+class FileRow:
     """A row that is not blank: the line on which it starts, and its cleaned cells."""
 
     line: int
@@ -72,14 +72,14 @@ class Record:
     def holds(self, names: Sequence[str]) -> bool:
         return set(map(name_key, names)) <= set(map(name_key, self.cells))
 
-    def is_apart_from(self, above: "Record") -> bool:
+    def is_apart_from(self, above: "FileRow") -> bool:
         """Whether a blank row lies between them."""
         return self.line > above.line + 1 + sum(cell.count("\n") for cell in above.cells)
 
 
-def first_few(records: Iterable[Record]) -> list[Record]:
+def first_few(records: Iterable[FileRow]) -> list[FileRow]:
     """As many as it takes to judge one end of a table."""
-    few: list[Record] = []
+    few: list[FileRow] = []
     cells = 0
     for record in records:
         few.append(record)
@@ -89,7 +89,7 @@ def first_few(records: Iterable[Record]) -> list[Record]:
     return few
 
 
-def above_notes(records: list[Record]) -> list[Record]:
+def above_notes(records: list[FileRow]) -> list[FileRow]:
     """Without a last run of mere text, which in a short file could outvote the table itself."""
     end = len(records)
     while end and not records[end - 1].has_values:
@@ -108,7 +108,7 @@ def above_notes(records: list[Record]) -> list[Record]:
 class ColumnKinds:
     """What the columns mostly hold, judged by the later half of some rows."""
 
-    def __init__(self, records: list[Record]) -> None:
+    def __init__(self, records: list[FileRow]) -> None:
         self.bulk = records[len(records) // 2 :]
         self.used: list[int] = []
         """The columns that are mostly filled."""

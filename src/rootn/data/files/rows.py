@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from rootn.data.files.cells import clean, quoted
-from rootn.data.files.records import Record
+from rootn.data.files.records import FileRow
 from rootn.runtime.arrays import IntArray
 from rootn.runtime.errors import InputError
 
@@ -36,10 +36,10 @@ def split(lines: Iterable[str], separator: str, first: int) -> Iterator[tuple[in
         ) from None
 
 
-def records(lines: Iterable[str], separator: str, first: int) -> Iterator[Record]:
+def records(lines: Iterable[str], separator: str, first: int) -> Iterator[FileRow]:
     for line, cells in split(lines, separator, first):
         if any(cells) and any(cleaned := list(map(clean, cells))):
-            yield Record(line, cleaned)
+            yield FileRow(line, cleaned)
 
 
 class TextRows:
@@ -61,7 +61,7 @@ class TextRows:
     def is_blank(self, row: int) -> bool:
         return not clean(self.text(row).replace(self._separator, "").replace('"', ""))
 
-    def backwards(self) -> Iterator[Record]:
+    def backwards(self) -> Iterator[FileRow]:
         for row in range(len(self.lines) - 1, -1, -1):
             lines = io.StringIO(self.text(row), newline="\n")
             yield from records(lines, self._separator, int(self.lines[row]))

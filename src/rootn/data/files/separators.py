@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Iterable
 
 from rootn.data.files.cells import clean, quoted
-from rootn.data.files.records import Record, above_notes, first_few, is_word
+from rootn.data.files.records import FileRow, above_notes, first_few, is_word
 from rootn.data.files.rows import records
 from rootn.data.files.values import is_value
 from rootn.runtime.errors import InputError
@@ -57,26 +57,26 @@ def _table_lines(text: Iterable[str], first: int) -> list[str]:
     """The first lines, shortened, without any notes below the table."""
     lines: list[str] = []
 
-    def pieces(line: str) -> Record:
+    def pieces(line: str) -> FileRow:
         if start := _LINE_START.match(line):
             line = start[0] + '"' * (start[0].count('"') % 2) + "\n"
         lines.append(line)
         cells = [clean(piece).strip('"') for piece in _PIECE.split(line)]
-        return Record(first + len(lines) - 1, cells)
+        return FileRow(first + len(lines) - 1, cells)
 
     rows = above_notes(first_few(row for row in map(pieces, text) if row.filled))
     return lines[: rows[-1].line - first + 1] if rows else []
 
 
-def _records(lines: list[str], separator: str, first: int) -> list[Record]:
+def _records(lines: list[str], separator: str, first: int) -> list[FileRow]:
     return list(records(lines, separator, first))
 
 
-def _values(record: Record) -> int:
+def _values(record: FileRow) -> int:
     return sum(map(is_value, record.cells))
 
 
-def _is_wordy(record: Record) -> bool:
+def _is_wordy(record: FileRow) -> bool:
     pieces = _PIECE.split(",".join(record.cells))
     return not any(is_value(piece.strip()) for piece in pieces)
 

@@ -24,7 +24,7 @@ from rootn.data.files.cells import Cells, Grid, Marks, Places, clean, quoted, sp
 from rootn.data.files.footer import find_footer
 from rootn.data.files.header import Layout, find_layout
 from rootn.data.files.numbers import proven_marks
-from rootn.data.files.records import Record, first_few
+from rootn.data.files.records import FileRow, first_few
 from rootn.data.files.request import Request
 from rootn.data.tables import name_key
 from rootn.runtime.errors import InputError, warn
@@ -165,9 +165,9 @@ def _loaded(book: CalamineWorkbook, name: str) -> tuple[_Rows, list[Merge]]:
     return sheet.to_python(skip_empty_area=False, preserve_errors=True), merges
 
 
-def _records(rows: _Rows, lines: Iterable[int]) -> Iterator[Record]:
+def _records(rows: _Rows, lines: Iterable[int]) -> Iterator[FileRow]:
     filled = (line for line in lines if not _is_blank(rows[line - 1]))
-    return (Record(line, list(map(_text, rows[line - 1]))) for line in filled)
+    return (FileRow(line, list(map(_text, rows[line - 1]))) for line in filled)
 
 
 def _is_blank(row: list[Any]) -> bool:

@@ -267,22 +267,24 @@ def by_tail(
     return x
 
 
-def location_scale_tail(z: FloatArray, scale: Any, value: Any, slope: Any, bend: Any) -> Formulas:
+def location_scale_tail(
+    z: FloatArray, scale: Any, value: Any, slope: Any, curvature: Any
+) -> Formulas:
     """`location_scale` for the logarithm of a probability, which has no factor of 1/scale."""
-    _, (by_loc, by_scale), hessian = location_scale(z, scale, value, slope, bend)
+    _, (by_loc, by_scale), hessian = location_scale(z, scale, value, slope, curvature)
     return value, [by_loc, by_scale + 1], hessian
 
 
 def location_scale(
-    z: FloatArray, scale: Any, value: Any, slope: Any, bend: Any, shape: Sequence[Any] = ()
+    z: FloatArray, scale: Any, value: Any, slope: Any, curvature: Any, shape: Sequence[Any] = ()
 ) -> Formulas:
     """`Formulas` in ([shape,] loc, scale) from the standard log density and its derivatives in z.
 
     ``shape`` holds the first and second derivatives in a shape parameter, and the mixed one.
     """
-    stretch = slope + z * bend
+    stretch = slope + z * curvature
     by_loc, by_scale = -slope / scale, -1 - z * slope
-    loc_loc, scale_loc, scale_scale = bend / (scale * scale), stretch / scale, z * stretch
+    loc_loc, scale_loc, scale_scale = curvature / (scale * scale), stretch / scale, z * stretch
     value = value - np.log(scale)
     if not shape:
         return value, [by_loc, by_scale], [loc_loc, scale_loc, scale_scale]

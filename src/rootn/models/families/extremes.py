@@ -223,5 +223,5 @@ def _formulas(z: FloatArray, c: Any, scale: Any, *, maxima: bool) -> Formulas:
     decay = np.exp(-y) if maxima else 0.0
     by_y, cross = c - 1 + decay, 1 - decay * y_c
     shape = (y + by_y * y_c, y_c * (1 + cross) + by_y * y_cc, y_z * (cross + by_y * z * y_z))
-    bend = y_z * y_z * (c * by_y - decay)
-    return location_scale(z, scale, (c - 1) * y - decay, by_y * y_z, bend, shape)
+    curvature = y_z * y_z * (c * by_y - decay)
+    return location_scale(z, scale, (c - 1) * y - decay, by_y * y_z, curvature, shape)

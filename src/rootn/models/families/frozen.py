@@ -9,7 +9,7 @@ from rootn.models.families.base import BaseFamily, Theta
 from rootn.models.families.mixture import NormalMixture
 
 
-class _ZeroInflated(stats.rv_discrete):  # type: ignore[misc]
+class _ZeroInflatedLaw(stats.rv_discrete):  # type: ignore[misc]
     """Its shapes are ``pi``, then those that `_counts` turns into the count part's law."""
 
     def _counts(self, mu: Any, n: Any = None) -> tuple[Any, tuple[Any, ...]]:
@@ -49,7 +49,7 @@ class _ZeroInflated(stats.rv_discrete):  # type: ignore[misc]
         return (1 - pi) * mu, (1 - pi) * mu * (1 + pi * mu + (mu / n[0] if n else 0)), None, None
 
 
-class _NormalMixture(stats.rv_continuous):  # type: ignore[misc]
+class _NormalMixtureLaw(stats.rv_continuous):  # type: ignore[misc]
     def _argcheck(self, w: Any, _a: Any, s: Any, _b: Any, t: Any) -> Any:
         return (w >= 0) & (w <= 1) & (s > 0) & (t > 0)
 
@@ -84,9 +84,9 @@ class _NormalMixture(stats.rv_continuous):  # type: ignore[misc]
         return w * a + (1 - w) * b, variance, None, None
 
 
-zero_inflated_poisson = _ZeroInflated(name="zero_inflated_poisson", shapes="pi, mu")
-zero_inflated_nbinom = _ZeroInflated(name="zero_inflated_nbinom", shapes="pi, mu, n")
-normal_mixture = _NormalMixture(name="normal_mixture", shapes="w1, loc1, scale1, loc2, scale2")
+zero_inflated_poisson = _ZeroInflatedLaw(name="zero_inflated_poisson", shapes="pi, mu")
+zero_inflated_nbinom = _ZeroInflatedLaw(name="zero_inflated_nbinom", shapes="pi, mu, n")
+normal_mixture = _NormalMixtureLaw(name="normal_mixture", shapes="w1, loc1, scale1, loc2, scale2")
 
 
 def freeze_family(family: BaseFamily, theta: Theta) -> Any:

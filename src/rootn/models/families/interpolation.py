@@ -39,7 +39,7 @@ def interpolated(
     return function(x)
 
 
-class Tabulated:
+class PiecewiseSeries:
     """One fixed function that is smooth between ``knots``. Panels are filled in when first used."""
 
     def __init__(self, function: LogDensity, knots: FloatArray) -> None:

@@ -270,8 +270,8 @@ class LogLogistic(_FromLoc):
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
         c, loc, scale = theta
         log = np.log((x - loc) / scale)
-        value, slope, bend = logistic_density(c * log)
-        return _by_power(c * log, c, value - log + np.log(c / scale), slope, bend, jacobian=1)
+        value, slope, curvature = logistic_density(c * log)
+        return _by_power(c * log, c, value - log + np.log(c / scale), slope, curvature, jacobian=1)
 
     def survival_formulas(self, x: FloatArray, theta: Theta) -> Formulas:
         c, loc, scale = theta
@@ -294,14 +294,14 @@ class LogLogistic(_FromLoc):
 
 
 def _by_power(
-    z: FloatArray, c: Any, value: Any, slope: Any, bend: Any, jacobian: int = 0
+    z: FloatArray, c: Any, value: Any, slope: Any, curvature: Any, jacobian: int = 0
 ) -> Formulas:
     """`Formulas` in (c, scale) from the derivatives in z = c log(x / scale).
 
     A density has a factor c besides, whose logarithm's slope is the ``jacobian``.
     """
-    stretch = slope + z * bend
-    return value, [jacobian + z * slope, -c * slope], [z * stretch, -c * stretch, c * c * bend]
+    stretch = slope + z * curvature
+    return value, [jacobian + z * slope, -c * slope], [z * stretch, -c * stretch, c * c * curvature]
 
 
 def _tail_of_hazard(hazard: FloatArray, upper: bool) -> FloatArray:

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
-from rootn.models.families.interpolation import Tabulated, interpolated
+from rootn.models.families.interpolation import PiecewiseSeries, interpolated
 from rootn.runtime.arrays import FloatArray
 
 Density = Callable[..., Any]
@@ -140,13 +140,13 @@ def _kstwo(z: FloatArray, n: Any) -> Any:
 
 
 @lru_cache(maxsize=8)
-def _kolmogorov_table(name: str, n: float) -> Tabulated:
+def _kolmogorov_table(name: str, n: float) -> PiecewiseSeries:
     """The density is a polynomial between multiples of 1/2n, and its later joins are smooth."""
     from scipy import stats
 
     knots = np.append(np.arange(40.0), np.geomspace(40, 40 + 2 * n, int(12 * math.log1p(n))))
     knots = np.unique((knots.round() / (2 * n)).clip(max=1))
-    return Tabulated(lambda z: getattr(stats, name).logpdf(z, n), knots)
+    return PiecewiseSeries(lambda z: getattr(stats, name).logpdf(z, n), knots)
 
 
 def _costly(density: Density, *, positive: bool) -> Density:

@@ -137,8 +137,8 @@ class Cauchy(BaseFamily):
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
         z = (x - theta[0]) / theta[1]
         weight = 1 / (1 + z * z)
-        bend = 2 * weight * (1 - 2 * weight)
-        return location_scale(z, theta[1], np.log(weight / math.pi), -2 * z * weight, bend)
+        curvature = 2 * weight * (1 - 2 * weight)
+        return location_scale(z, theta[1], np.log(weight / math.pi), -2 * z * weight, curvature)
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         if "scale" in held:
@@ -177,7 +177,7 @@ class StudentT(BaseFamily):
         half, z = df / 2, (x - loc) / scale
         square = z * z
         inverse, log = 1 / (df + square), np.log1p(square / df)
-        part, pull = square * inverse, z * inverse
+        part, damped = square * inverse, z * inverse
         first = half * (np.log1p(1 / df) + digamma_gap(half) - digamma_gap(half + 0.5))
         slopes = digamma_gap_slope(half) - digamma_gap_slope(half + 0.5)
         second = first - half / (df + 1) + half * half * slopes
@@ -185,10 +185,10 @@ class StudentT(BaseFamily):
         shape = (
             first - 0.5 + common,
             second + common + part * ((half + 0.5) * part - 1),
-            df * pull * (inverse - part),
+            df * damped * (inverse - part),
         )
-        value, bend = _t_constant(df) - (half + 0.5) * log, (df + 1) * inverse * (2 * part - 1)
-        return location_scale(z, scale, value, -(df + 1) * pull, bend, shape)
+        value, curvature = _t_constant(df) - (half + 0.5) * log, (df + 1) * inverse * (2 * part - 1)
+        return location_scale(z, scale, value, -(df + 1) * damped, curvature, shape)
 
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         median, spread = _median_and_spread(x, share)

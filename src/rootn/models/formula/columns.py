@@ -26,7 +26,7 @@ def typed(values: Any, name: str) -> Any:
     return as_numbers(values, name)
 
 
-def as_floats(values: Any, name: str, rows: IntArray | None) -> Any:
+def complete_floats(values: Any, name: str, rows: IntArray | None) -> Any:
     """Complete values as floats, or a refusal that names the user's row."""
     try:
         return as_numbers(values, name).astype(np.float64, copy=False)
@@ -60,7 +60,7 @@ def refuse_stray_words(values: Any, name: str, rows: IntArray | None, levels: An
     if not is_number.any() or is_number[coded.codes].mean() < 0.5:
         return
     try:
-        as_floats(values, name, rows)
+        complete_floats(values, name, rows)
     except InputError as error:
         raise InputError(f"{error} If it holds levels, write C({name}).", error.row) from None
 

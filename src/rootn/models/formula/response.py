@@ -6,7 +6,7 @@ import numpy as np
 
 from rootn.data.arrays import refuse
 from rootn.models.formula.coding import Coding, levels_of
-from rootn.models.formula.columns import as_floats, level_codes, refuse_stray_words
+from rootn.models.formula.columns import complete_floats, level_codes, refuse_stray_words
 from rootn.models.formula.functions import Categories
 from rootn.models.formula.outcomes import Numbers, Outcome
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -33,7 +33,7 @@ def response_values(
         if successes is not None:
             is_success = np.array([level in successes for level in seen], np.float64)
             return is_success[codes], str(successes[0]) if successes else None
-    return np.array(as_floats(values, name, rows)), None
+    return np.array(complete_floats(values, name, rows)), None
 
 
 def _successes(

@@ -51,7 +51,7 @@ class _CallerScope(Scope):
         return Scope({name: _as_it_is_now(value, home) for name, value in found.items()})
 
 
-class _Function:
+class _FrozenFunction:
     """The caller's function, with the values that its outer variables had at one time."""
 
     def __init__(self, original: FunctionType, frozen: FunctionType) -> None:
@@ -61,7 +61,7 @@ class _Function:
     def __call__(self, *arguments: Any, **options: Any) -> Any:
         return self._frozen(*arguments, **options)
 
-    def __deepcopy__(self, memo: object) -> "_Function":
+    def __deepcopy__(self, memo: object) -> "_FrozenFunction":
         return self
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -90,7 +90,7 @@ def own_copy(value: Any) -> Any:
 
 def _as_it_is_now(value: Any, home: dict[str, Any]) -> Any:
     is_own = isinstance(value, FunctionType) and value.__globals__ is home
-    return _Function(value, _frozen(value, home, {})) if is_own else value
+    return _FrozenFunction(value, _frozen(value, home, {})) if is_own else value
 
 
 def _frozen(value: Any, home: dict[str, Any], done: dict[int, Any]) -> Any:

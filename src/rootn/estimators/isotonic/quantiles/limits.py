@@ -13,7 +13,7 @@ from numpy.typing import NDArray
 from rootn.estimators.isotonic.domain import Domain, NewRows
 from rootn.estimators.isotonic.quantiles.blocks import cell_rows
 from rootn.estimators.isotonic.quantiles.ranked import RankedRows
-from rootn.estimators.isotonic.quantiles.runs import Runs
+from rootn.estimators.isotonic.quantiles.runs import ChainRuns
 from rootn.estimators.isotonic.quantiles.successors import Successors, along_edges, among_points
 from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.progress import progress
@@ -46,7 +46,7 @@ def _blocks(
     occupied: BoolArray,
     quantile: float,
     upward: bool,
-) -> tuple[Runs | Successors, NDArray[Any]]:
+) -> tuple[ChainRuns | Successors, NDArray[Any]]:
     """The blocks above, or those below in the opposite order, and the new rows in their terms."""
     order, surface, variance = domain.order, domain.surface, quantile * (1 - quantile)
     nodes, count = order.classes[rows.elements], int(occupied.sum())
@@ -55,7 +55,7 @@ def _blocks(
         firsts = domain.neighbours(new, occupied)[int(upward)]
         if not upward:
             cells, firsts = count - 1 - cells, count - 1 - firsts
-        return Runs(cell_rows(rows, cells, count, upward)), firsts
+        return ChainRuns(cell_rows(rows, cells, count, upward)), firsts
     if surface is not None:
         examples, sign = np.empty(count, np.int64), 1 if upward else -1
         examples[cells] = rows.elements

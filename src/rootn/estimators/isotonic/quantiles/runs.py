@@ -17,7 +17,7 @@ _MOST_PIECES, _LEAST_PIECE = 16, 1 << 14
 
 
 @dataclass(frozen=True, eq=False)
-class Runs:
+class ChainRuns:
     cells: CellRows
     """In order along the chain."""
 

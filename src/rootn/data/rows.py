@@ -43,12 +43,7 @@ class Rows:
         return rows if counts.all() else rows.taken(np.flatnonzero(counts))
 
     def taken(self, rows: IntArray) -> "Rows":
-        columns = {
-            name: values.iloc[rows].reset_index(drop=True)
-            if hasattr(values, "iloc")
-            else values[rows]
-            for name, values in self.columns.items()
-        }
+        columns = {name: column_rows(values, rows) for name, values in self.columns.items()}
         kept = rows if self.kept is None else self.kept[rows]
         return Rows(columns, len(rows), self.dropped, kept)
 
@@ -95,6 +90,11 @@ def complete_rows(
         if name not in unbounded and arrays[name].dtype.kind == "f":
             rows.refuse(np.isinf(np.asarray(rows[name], float)), name, "must be finite")
     return rows
+
+
+def column_rows(values: Any, rows: Any) -> Any:
+    """Some rows of an array or a Series, numbered from 0."""
+    return values.iloc[rows].reset_index(drop=True) if hasattr(values, "iloc") else values[rows]
 
 
 def _labels(values: object, name: str) -> Any:

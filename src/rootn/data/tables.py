@@ -9,6 +9,9 @@ from rootn.data.alignment import aligned, by_position, dict_column, index_of
 from rootn.data.arrays import as_numbers
 from rootn.runtime.errors import InputError
 
+# As many as a message can hold in a few lines.
+_NAMES_LISTED = 20
+
 
 def is_table(data: object) -> bool:
     # Asked of the class first, since a lazy frame works out its columns when they are read.
@@ -59,9 +62,15 @@ def find_column(names: Iterable[Any], wanted: object) -> Any:
     if len(found) > 1:
         raise InputError(f"Column {wanted!r} is ambiguous: the table repeats it, as {found}.")
     if not found:
-        listed = ", ".join(map(repr, names[:20])) + (", ..." if len(names) > 20 else "")
-        raise InputError(f"There is no column {wanted!r}. The columns are: {listed or 'none'}.")
+        known = listed(map(repr, names)) or "none"
+        raise InputError(f"There is no column {wanted!r}. The columns are: {known}.")
     return found[0]
+
+
+def listed(names: Iterable[str]) -> str:
+    """The first few names, for a message."""
+    names = list(names)
+    return ", ".join(names[:_NAMES_LISTED]) + ", ..." * (len(names) > _NAMES_LISTED)
 
 
 def get_column(table: Any, name: object) -> Any:

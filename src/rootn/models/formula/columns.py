@@ -97,9 +97,3 @@ def level_codes(values: Any, levels: Any, name: str) -> IntArray:
     places = {level: place for place, level in enumerate(levels)}
     found = np.array([*(places.get(level, -1) for level in coded.categories), -1])
     return np.asarray(found[coded.codes])
-
-
-def taken(values: Any, rows: Any) -> Any:
-    return (
-        values[rows] if isinstance(values, np.ndarray) else values.iloc[rows].reset_index(drop=True)
-    )

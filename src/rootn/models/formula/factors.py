@@ -6,9 +6,9 @@ from typing import Any, Self
 
 import numpy as np
 
-from rootn.data.rows import Rows
+from rootn.data.rows import Rows, column_rows
 from rootn.data.tables import find_column
-from rootn.models.formula.columns import refuse_stray_words, taken
+from rootn.models.formula.columns import refuse_stray_words
 from rootn.models.formula.evaluation import Evaluation, Memory
 from rootn.models.formula.expression import Expression
 from rootn.models.formula.names import Sources
@@ -181,7 +181,7 @@ class Factor:
         return np.asarray(first[places])
 
     def _rows(self, columns: Columns, rows: IntArray) -> Columns:
-        return {name: taken(columns[name], rows) for name in self.columns}
+        return {name: column_rows(columns[name], rows) for name in self.columns}
 
     def _needs_order(self, consequence: str) -> InputError:
         return InputError(

@@ -6,7 +6,8 @@ from typing import Any
 import numpy as np
 
 from rootn.data.arrays import as_numbers
-from rootn.models.formula.columns import taken, typed
+from rootn.data.rows import column_rows
+from rootn.models.formula.columns import typed
 from rootn.models.formula.functions import Categories
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
@@ -54,7 +55,7 @@ def outcome_of(value: Any, name: str, size: int) -> Outcome:
 
 def rows_of(outcome: Outcome, rows: Any) -> Outcome:
     if isinstance(outcome, Categories):
-        return replace(outcome, values=taken(outcome.values, rows))
+        return replace(outcome, values=column_rows(outcome.values, rows))
     return replace(outcome, columns={key: column[rows] for key, column in outcome.columns.items()})
 
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.data.arrays import require_whole
 from rootn.data.rows import Rows, complete_rows
-from rootn.data.tables import column_names, find_column, get_column, is_table
+from rootn.data.tables import column_names, find_column, get_column, is_table, listed
 from rootn.models.families import BaseFamily, as_family
 from rootn.models.held import held_parameters
 from rootn.models.intake.options import UNBOUNDED, ModelOptions
@@ -79,8 +79,8 @@ def _column_name(data: Any, options: ModelOptions) -> object:
     used = [find_column(names, name) for name in named if isinstance(name, str)]
     others = [name for name in names if name not in used]
     if len(others) != 1:
-        listed = ", ".join(map(repr, others[:20]))
-        raise InputError(f"A family fits one column. Name it with column=, from: {listed}.")
+        known = listed(map(repr, others))
+        raise InputError(f"A family fits one column. Name it with column=, from: {known}.")
     return others[0]
 
 

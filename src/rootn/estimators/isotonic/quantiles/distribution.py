@@ -12,8 +12,9 @@ from rootn.data.tables import per_row
 from rootn.estimators.isotonic.domain import Domain, NewRows
 from rootn.estimators.isotonic.quantiles.jumps import Jumps, jumps_in
 from rootn.estimators.isotonic.quantiles.mixtures import Mixtures
-from rootn.estimators.isotonic.quantiles.ranked import RankedRows, read_ranked
+from rootn.estimators.isotonic.quantiles.ranked import RankedRows, rank_rows
 from rootn.estimators.isotonic.quantiles.thresholds import fit_jumps
+from rootn.estimators.isotonic.reading import locate_rows
 from rootn.inference.display import Description, Displayed
 from rootn.inference.fit import FORMAT_VERSION
 from rootn.inference.results import strict_json
@@ -55,16 +56,16 @@ def isotonic_distribution(
     >>> law.predict([2], quantile=[0.25, 0.75])
     array([[20., 30.]])
     """
-    read = read_ranked(
+    located = locate_rows(
         model,
         data,
-        weights=weights,
-        counts=counts,
+        {"weights": weights, "counts": counts},
         decreasing=decreasing,
         categories=categories,
         column=column,
         missing=missing,
     )
+    read = rank_rows(located)
     jumps = fit_jumps(read.domain, read.rows)
     return IsotonicDistribution(read.nobs, read.dropped, read.domain, read.rows, jumps)
 

@@ -9,6 +9,7 @@ import numpy as np
 from rootn.data.options import check_level, check_number
 from rootn.estimators.isotonic.blocks.limits import containing, warn_if_crossed
 from rootn.estimators.isotonic.domain import NewRows
+from rootn.estimators.isotonic.fit import refuse_contamination
 from rootn.estimators.isotonic.monotone import MonotoneFit
 from rootn.estimators.isotonic.quantiles.limits import order_statistic_limits
 from rootn.estimators.isotonic.quantiles.ranked import RankedRows, rank_rows
@@ -110,8 +111,7 @@ class IsotonicQuantileFit(MonotoneFit):
         return {"estimator": "isotonic", **self.domain.details(), **own}
 
     def _replica(self, contamination: Contamination | None) -> Replica:
-        if contamination is not None:
-            raise InputError("contamination= is for parametric fits, not for isotonic ones.")
+        refuse_contamination(contamination)
         rows = self.rows
         QUANTILE_DRAWS.check(int(rows.copies.sum()))
         elements = np.repeat(rows.elements, rows.copies)

@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.data.arrays import require_weights
 from rootn.estimators.isotonic.domain import Domain
-from rootn.estimators.isotonic.reading import LocatedRows, locate_rows
+from rootn.estimators.isotonic.reading import LocatedRows
 from rootn.models.orders.grouping import dense_ranks
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray, read_only
 
@@ -53,30 +53,6 @@ class RankedData:
     rows: RankedRows
     nobs: int
     dropped: int
-
-
-def read_ranked(
-    model: object,
-    data: object,
-    *,
-    weights: object,
-    counts: object,
-    decreasing: object,
-    categories: object,
-    column: str | None,
-    missing: str,
-) -> RankedData:
-    """The arguments are those of `rootn.isotonic`."""
-    located = locate_rows(
-        model,
-        data,
-        {"weights": weights, "counts": counts},
-        decreasing=decreasing,
-        categories=categories,
-        column=column,
-        missing=missing,
-    )
-    return rank_rows(located)
 
 
 def rank_rows(located: LocatedRows) -> RankedData:

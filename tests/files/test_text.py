@@ -6,7 +6,7 @@ from fractions import Fraction
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 import rootn as rn
@@ -417,10 +417,12 @@ PIECES = [
 
 @settings(max_examples=400)
 @given(st.lists(st.sampled_from(PIECES), max_size=25).map("".join) | st.binary(max_size=40))
+@example(CLEAN)
 def test_hostile_content_gives_a_table_or_our_error(content):
     try:
         table = read(content)
     except rn.InputError:
+        assert content != CLEAN
         return
     assert len(table) > 0
 

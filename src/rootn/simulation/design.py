@@ -15,6 +15,8 @@ from rootn.simulation.distances import TrueDistribution
 
 FIELDS = ("estimate", "conf_low", "conf_high", "std_error")
 """What is kept of each term in each replication."""
+# Characters. Every failed replication keeps its message, which may quote the whole sample.
+_LONGEST_ERROR = 500
 
 
 class UnreadableError(InputError):
@@ -127,7 +129,7 @@ class Design:
         except UnreadableError as error:
             return Outcome(values, flags, f"InputError: {error}", unreadable=True)
         except Exception as error:
-            return Outcome(values, flags, f"{type(error).__name__}: {error}"[:500])
+            return Outcome(values, flags, f"{type(error).__name__}: {error}"[:_LONGEST_ERROR])
         return Outcome(values, flags)
 
 

@@ -19,6 +19,8 @@ from rootn.simulation.world import World
 # the samples, and only if it first mends a fair share of a few misses.
 _SAMPLES, _RESAMPLES, _MOST_ROWS = 200, 199, 1000
 _MISSES_SCREENED, _LEAST_MENDED = 20, 1 / 3
+# The most that a check risks, over all the methods tried, in naming one that is no better.
+_FALSE_REMEDIES = 0.05
 
 
 class Remedies:
@@ -90,7 +92,7 @@ class Remedies:
         before, after = self._covered[cell.reps], cell.covered
         gained = int(np.sum(after[:, self._worst] > before[:, self._worst]))
         lost = int(np.sum(after[:, self._worst] < before[:, self._worst]))
-        shown = gained > 0 and bdtr(lost, gained + lost, 0.5) <= 0.05 / len(self.studies)
+        shown = gained > 0 and bdtr(lost, gained + lost, 0.5) <= _FALSE_REMEDIES / len(self.studies)
         return bool(shown and after.mean(axis=0).min() > before.mean(axis=0).min())
 
 

@@ -60,8 +60,9 @@ def test_the_default_is_the_jackknife_of_its_definition(kind):
 
 
 def test_ten_counts_are_covered_often_enough_to_tell_95_from_90_percent():
+    """Outer limits are cautious: the atlas finds 97%, and those of level 0.9 cover 93%."""
     (setting,) = (one for one in SETTINGS if one.name.startswith("Poisson(2)"))
-    assert_rate(np.sum(setting.misses(1000) == 0), 1000, least=0.955)
+    assert_rate(np.sum(setting.misses(2000) == 0), 2000, least=0.955)
 
 
 @pytest.mark.parametrize(("name", "lam"), [("gamma", 0), ("poisson", 0), ("poisson", -0.5)])

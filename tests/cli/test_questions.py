@@ -148,6 +148,15 @@ def test_a_check_covers_all_that_was_asked(rootn, peer):
     ]
 
 
+@pytest.mark.parametrize("flags", ["--resample", "--counts n"])
+def test_effects_are_checked_on_other_rows_than_the_users(rootn, flags):
+    pd.read_csv("warpbreaks.csv").assign(n=2).to_csv("twice.csv", index=False)
+    line = f"mle norm twice.csv --formula 'breaks ~ wool' --effects --check --reps 5 --json {flags}"
+    rows = pd.DataFrame(strict(rootn(line).out)["check"]["performance"]).set_index("term")
+    both = rows.loc[["wool[T.B]", "effect of wool: B - A"], ["truth", "bias", "width"]]
+    assert_allclose(*both.to_numpy(float))
+
+
 def test_limits_are_found_once_for_the_screen_and_the_file(rootn, monkeypatch):
     from rootn.inference.methods.rstar import RStar
 

@@ -63,6 +63,11 @@ class Effects:
             levels = next((own.levels[name] for own in self._recipes if name in own.levels), None)
             yield from [self._slope(name)] if levels is None else self._contrasts(name, levels)
 
+    @property
+    def _own(self) -> RowModel:
+        """The rows to average over. A check's refit is judged on the user's, not on its draw."""
+        return self.model.source or self.model
+
     @cached_property
     def _recipes(self) -> list[Any]:
         others = [own for own in self.model.predictors.linear if own is not self.model.main]
@@ -77,7 +82,7 @@ class Effects:
     @cached_property
     def _offset(self) -> FloatArray | None:
         """The model's own, if that was an array."""
-        model, main = self.model, self.model.main
+        model, main = self._own, self._own.main
         if model.statement is None or main is None or not model.statement.has_offset_array:
             return None
         without = model.new_predictors(self._columns, 0.0).linear[model.law.main_index]
@@ -128,8 +133,8 @@ class Effects:
                 f"The formula is level in {name} between its steps. Make a factor of it, or "
                 "compare predict() at two of its values."
             )
-        rows = _stacked(copies, model.predictors.trials)
-        weights = (weights * model.sampling.share).ravel()
+        rows = _stacked(copies, self._own.predictors.trials)
+        weights = (weights * self._own.sampling.share).ravel()
         quantity = self.request.quantity(model, rows.size)
         if quantity.stepped:
             raise InputError("A quantile of counts moves in steps. Use the mean, or survival=.")

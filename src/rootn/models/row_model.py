@@ -62,6 +62,8 @@ class RowModel:
     """Whether values outside the support are refused."""
     unpooled: NDArray[Any] | None = None
     """Where equal counts were pooled into one row each, the values in the user's order."""
+    source: "RowModel | None" = None
+    """The user's own rows, which the formulas' recipes hold, if these were taken from them."""
 
     @property
     def label(self) -> str:
@@ -145,6 +147,7 @@ class RowModel:
             predictors=self.predictors.take(rows),
             observations=self.observations.take(rows),
             sampling=sampling or self.sampling.take(rows),
+            source=None if self.statement is None else self.source or self,
             unpooled=None,
         )
 

@@ -125,6 +125,8 @@ class Conditions:
         linear = [model.main, *model.predictors.linear]
         recipes = list(dict.fromkeys(own.encoder.recipe for own in linear if own is not None))
         offsets = [] if model.statement is None else list(filter(None, [model.statement.offset]))
+        if model.source is not None:  # A check's resample, whose rows are not the recipes'.
+            recipes, offsets = [], []
         for recipe in [*recipes, *offsets]:
             for name, values in recipe.frame.items():
                 if name not in self.columns or name in recipe.levels:

@@ -77,6 +77,12 @@ def test_isotonic_fits_by_group_with_a_panel_each(rootn):
     assert width > 2 * height
 
 
+def test_each_group_has_its_own_inverse(rootn):
+    saved = "g,x,y,n\na,1,2,10\na,3,8,10\nb,1,4,10\nb,3,8,10\n"
+    out = rootn("isotonic 'y ~ x' - --trials n --by g --inverse 0.5", saved).out
+    assert re.search(r"reaches each target.*\na +0.5 +2 .*\nb +0.5 +1.5 ", out, re.S)
+
+
 def test_each_group_is_checked(rootn):
     line = "mle norm warpbreaks.csv --column breaks --by wool --check --reps 5"
     assert rootn(line).out.count("Check by simulation") == 2

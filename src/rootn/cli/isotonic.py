@@ -9,7 +9,8 @@ from typing import Annotated, Any
 from cyclopts import Parameter
 
 import rootn as rn
-from rootn.cli.job import Job, Tests
+from rootn.cli.findings import Answers, Tests
+from rootn.cli.job import Job
 from rootn.cli.options import (
     DEFAULT_READING,
     DEFAULT_RESULTS,
@@ -127,8 +128,7 @@ def isotonic(
             option: float(text) if text in numbers and text not in table else text
             for option, text in per_row.items()
         }
-        fit = rn.isotonic(formula, table, missing=reading.missing, **values, **options)
-        return _InvertedFit(fit, inverse, results.level) if inverse else fit
+        return rn.isotonic(formula, table, missing=reading.missing, **values, **options)
 
     drawing = {"level": results.level} | ({} if plot_kind is None else {"kind": plot_kind})
     # Labels such as 1.1 and 1.10 differ, unless the column is also used as numbers.
@@ -148,6 +148,7 @@ def isotonic(
         optional=[*numbers, *possible],
         subjects={**columns, "cluster": cluster, "within": within},
         labels=[*levels, *identifiers],
+        ask=partial(_inverse, inverse, results.level) if inverse else None,
         test=partial(_tests, job) if test else None,
     )
 
@@ -189,27 +190,8 @@ def isotonic_pmf(
     )
 
 
-class _InvertedFit:
-    """A fit whose summary and JSON also say where it reaches some targets."""
-
-    def __init__(self, fit: Any, targets: tuple[float, ...], level: float) -> None:
-        self._fit, self._found = fit, fit.inverse(targets, level=level)
-
-    def __getattr__(self, name: str) -> Any:
-        return getattr(self._fit, name)
-
-    def summary(self, **options: Any) -> str:
-        from rootn.inference.display import Description
-        from rootn.report.text import render
-
-        found = render(Description("Where the function reaches each target", table=self._found))
-        return f"{self._fit.summary(**options)}\n\n{found}"
-
-    def to_dict(self, **options: Any) -> dict[str, Any]:
-        from rootn.inference.results import strict_json
-
-        found = self._found.astype(object).where(self._found.notna(), None)
-        return {**self._fit.to_dict(**options), "inverse": strict_json(found.to_dict("records"))}
+def _inverse(targets: tuple[float, ...], level: float, fit: Any, _case: object) -> Answers:
+    return Answers({"inverse": fit.inverse(targets, level=level)})
 
 
 def _covariates(adjust: str | None) -> tuple[Sequence[str], Sequence[str]]:

@@ -21,8 +21,6 @@ if TYPE_CHECKING:
     from rootn.cli.reports import Report
     from rootn.data.files import Places
 
-__all__ = ["Job", "Tests"]
-
 _OF_CHECK = ("contamination", "outliers", "resample", "alternatives", "checkpoint")
 _MOST_PANELS = 24
 

@@ -96,7 +96,9 @@ def min_divergence(
     lam: _Number = None,
     divergence: _Text = None,
     empty_cell_weight: _Number = None,
-    cov_type: Annotated[Literal["sandwich", "expected", "model"] | None, Parameter(group=RESULTS)] = None,
+    cov_type: Annotated[
+        Literal["sandwich", "expected", "model"] | None, Parameter(group=RESULTS)
+    ] = None,
     results: Results = DEFAULT_RESULTS,
     questions: Questions = _NO_QUESTIONS,
     of_law: DistributionQuestions = _NONE_OF_DISTRIBUTION,
@@ -157,7 +159,8 @@ def empirical_likelihood(
     quantile: _Number = None,
     search: Annotated[Literal["global", "local"], Parameter(group=MODEL)] = "global",
     calibration: Annotated[
-        Literal["jackknife", "chi2", "adjusted", "bartlett", "bootstrap"] | None, Parameter(group=RESULTS)
+        Literal["jackknife", "chi2", "adjusted", "bartlett", "bootstrap"] | None,
+        Parameter(group=RESULTS),
     ] = None,
     results: Results = DEFAULT_RESULTS,
     questions: Questions = _NO_QUESTIONS,

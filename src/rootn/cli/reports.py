@@ -24,6 +24,7 @@ _TITLES = {
     "derived": "Derived quantities",
     "effects": "Average effects",
     "predictions": "Predictions",
+    "inverse": "Where the function reaches each target",
 }
 # A longer table is printed with its middle left out.
 _MOST_ROWS, _ROWS_AT_EACH_END = 200, 10
@@ -230,7 +231,8 @@ def _answer(key: str, findings: Findings) -> pd.DataFrame | None:
 
 
 def _all_estimates(findings: Findings) -> pd.DataFrame | None:
-    return pd.concat([findings.estimates, *findings.answers.tables.values()], ignore_index=True)
+    others = (table for table in findings.answers.tables.values() if "term" in table)
+    return pd.concat([findings.estimates, *others], ignore_index=True)
 
 
 def _keys(case: Case) -> dict[str, object]:

@@ -94,3 +94,12 @@ def test_the_limiting_family_can_be_tested(family, name, limit, data):
     assert result.pvalue == pytest.approx(stats.chi2.sf(statistic, 1) / 2, rel=1e-2)
     with pytest.raises(rn.InputError, match="likelihood-ratio"):
         fit.test({name: np.inf}, method="wald")
+
+
+def test_a_limit_from_the_normal_end_of_t_stops_before_the_spike_at_small_df():
+    x = np.random.default_rng(0).standard_t(4, 12)
+    fit = rn.mle("t", x)
+    low, high = fit.conf_int(terms="df", method="profile")[0]
+    held = stats.t.logpdf(x, *stats.t.fit(x, fdf=low)).sum()
+    assert (fit.params[0], high) == (np.inf, np.inf)
+    assert 2 * (fit.loglik - held) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=1e-3)

@@ -22,6 +22,8 @@ _FLAT = 1e-4
 # Numerical derivatives cannot follow a valley until it is that flat. This flat will do, when a
 # coordinate is some hundred times its usual size.
 _PLAIN, _FAR_ON_A_LINK, _FAR_ON_THE_LINE = 0.02, 5.0, 100.0
+# On a link's scale, the profile does nearly all its changing within this of zero.
+_MIDDLE = 2.0
 
 
 class Walk:
@@ -67,6 +69,8 @@ class Walk:
                 break
             # Short steps towards another minimum, so as not to leap over the gap before it.
             gaps = [abs(to - self._start) for to in self._others if sign * (to - here) > unit / 1e3]
+            if not curved and math.isfinite(limit):  # Nor from a plateau over all the middle.
+                step = min(step, max(abs(here) - _MIDDLE, 1.0))
             there = here + sign * min([step, *(gap / 12 for gap in gaps)])
             there = min(there, limit) if sign > 0 else max(there, limit)
             if (excess := self._excess(there)) <= 0:

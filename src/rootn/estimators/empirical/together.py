@@ -119,7 +119,7 @@ class Together:
             gradient = by_move + white @ cross
             step = -spread @ gradient
             change = (white + cross @ step) @ root
-            if (length := white @ white - step @ gradient) < _SETTLED:
+            if (length := float(white @ white - step @ gradient)) < _SETTLED:
                 return float(2 * np.log(divisors) @ counts + white @ white + step @ gradient)
             stale, last, share = not length < _CONTRACTION * last, length, 1.0
             for _ in range(_MOST_STEPS):

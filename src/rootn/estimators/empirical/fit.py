@@ -107,9 +107,8 @@ class EmpiricalFit(ParametricFit):
         return replace(description, notes=[*notes, *description.notes])
 
     def _method(self, method: str | None) -> str:
-        return super()._method(
-            "profile" if isinstance(method, str) and method == "chi2" else method
-        )
+        is_alias = isinstance(method, str) and method == "chi2"
+        return super()._method("profile" if is_alias else method)
 
     def _overid(self, value: float) -> TestResult:
         with np.errstate(all="ignore"):

@@ -138,7 +138,7 @@ class MeanProfile(RatioProfile):
             target.jacobian(minima[0].u),
         )
         self._unit_length, self._centre = float(np.abs(slopes).max()), self._place(minima[0])
-        used = slopes.nonzero()[0]
+        (used,) = slopes.nonzero()
         rows, weights = x if len(used) == len(x) else x[used], slopes / chart.basis.diagonal()
         self._y = np.dot(weights[used] / self._unit_length, rows - chart.origin[used, None])
         self._y -= self._centre / self._unit_length

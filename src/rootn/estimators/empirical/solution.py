@@ -43,7 +43,7 @@ class EmpiricalSolution(Solution):
     def equations(self) -> Equations:
         return self.criterion.equations
 
-    @property
+    @cached_property
     def is_regular(self) -> bool:
         return not self.condition.irregular and bool(self.free.all())
 

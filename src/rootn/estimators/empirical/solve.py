@@ -7,7 +7,6 @@ from dataclasses import replace
 import numpy as np
 
 from rootn.estimators.empirical.diagnosis import ATOMS, diagnose, dominated
-from rootn.estimators.empirical.left_out import centred
 from rootn.estimators.empirical.ratio import SIZE, Ratio
 from rootn.estimators.empirical.search.locate import locate
 from rootn.estimators.empirical.smoothness import Smoothness, information
@@ -74,8 +73,10 @@ def _of_mean(mean: Equations) -> EmpiricalSolution:
     chart, sampling, size = mean.chart, mean.sampling, mean.width
     influence = mean.at(chart.origin)
     influence *= 1 / (sampling.nobs * chart.basis.diagonal()[:, None])
-    u = influence @ sampling.row_counts  # What rounding left out of the origin.
-    influence = centred(influence, sampling)
+    u = influence @ mean.share * sampling.nobs  # What rounding left out of the origin.
+    influence -= (
+        u[:, None] / sampling.nobs * (1.0 if sampling.weights is None else sampling.weights)
+    )
     spread = (influence if sampling.counts is None else influence * sampling.counts) @ influence.T
     if (curvature := covariance(spread)) is None:
         raise EstimationError(

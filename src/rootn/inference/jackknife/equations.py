@@ -79,6 +79,9 @@ class EquationJackknife(Jackknife):
             np.vstack(moves).T, sampling, (influence * counts) @ influence.T, np.vstack(alone)
         )
 
+    def bias(self, slopes: FloatArray) -> FloatArray:
+        return np.full(len(slopes), max(self._powers[0], 1.0))
+
     def _sums(self, slopes: FloatArray) -> Sums:
         squares, each = np.dot(slopes.T, self._each_move) ** 2, np.ones(slopes.shape[1])
         fourth_powers = np.vecdot(

@@ -100,7 +100,10 @@ class Equations(ABC):
     @cached_property
     def share(self) -> FloatArray:
         """Each row's share of the observations."""
-        return self.sampling.row_counts / self.sampling.nobs
+        sampling = self.sampling
+        if sampling.counts is None:
+            return np.full(sampling.size, 1 / sampling.size)
+        return sampling.counts / sampling.nobs
 
     def at(self, theta: FloatArray) -> FloatArray:
         """`values` at parameters in the user's units."""

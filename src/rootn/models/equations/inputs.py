@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from rootn.data.arrays import as_numbers
+from rootn.data.arrays import all_finite, as_numbers
 from rootn.data.options import check_choice
 from rootn.data.tables import column_names, find_column, get_column, is_table, row_count
 from rootn.models.equations import quasi
@@ -72,6 +72,12 @@ def _columns(
     if data is None:
         raise InputError("There are no data.")
     column, names = options.column, None
+    if (
+        column is None
+        and _is_clean(data)
+        and all(v is None for v in vars(options.sampling).values())
+    ):
+        return Sampling(len(data)), len(data), data.T.reshape(-1, len(data)), None
     if column is not None:
         names = list(column) if isinstance(column, list | tuple) else [column]
     elif is_table(data):
@@ -93,6 +99,12 @@ def _columns(
         raise InputError(f"data must have the shape (n,) or (n, m), not {x.T.shape}.")
     x = x.astype(np.float64, copy=False).reshape(-1, rows.size)
     return sampling, len(next(iter(columns.values()))), x, names and list(map(str, names))
+
+
+def _is_clean(data: Any) -> bool:
+    """Whether the data need no conversion, whose checks would cost as much as a short ratio."""
+    is_floats = type(data) is np.ndarray and data.dtype == np.float64 and data.ndim in (1, 2)
+    return is_floats and data.size > 0 and all_finite(data)
 
 
 def _moment(model: Any, data: Any, options: EquationOptions) -> Equations:

@@ -60,7 +60,7 @@ class JackknifeRatio(PlainRatio):
     def sets(self, target: Target, level: float) -> Sets:
         cutoffs = self.cutoffs(target, level)
         sets = self.sets_within(target, np.minimum(cutoffs, self._ceiling))
-        for j in np.flatnonzero(cutoffs > self._ceiling).tolist():
+        for j in (cutoffs > self._ceiling).nonzero()[0].tolist():
             if not np.isnan((wider := self._t.sets(target.take([j]), level)).limits).any():
                 sets.put(np.array([j]), Sets.of([union(sets.pieces(j) + wider.pieces(0))]))
         return sets if self.solution.equations.ranks is None else opened(*self._ranks, sets, level)

@@ -18,6 +18,7 @@ from rootn.models.products import in_threads, long_pieces
 from rootn.models.row_model import RowModel
 from rootn.models.sampling import Sampling
 from rootn.models.separation import has_flat_direction
+from rootn.models.sufficient import Sufficient
 from rootn.models.terms import CHANGE, Terms
 from rootn.optimize.criterion import Criterion, Derivatives, Minimum
 from rootn.optimize.search import search
@@ -70,14 +71,18 @@ class Likelihood(Criterion):
         self.numerical, self.gaps = not model.law.analytic, support_gaps(model)
         roles = [parameter.role for parameter in self.chart.parameters]
         self.ends_in_loc_and_scale = roles[-3:] == ["shape", "loc", "scale"]
-        self.summary = _condensed(model)
+        self._sufficient = Sufficient.of(model) if model.sampling.size > _MANY else None
+        self.summary = _condensed(model, self._sufficient)
         """The model, or a few rows that have the same likelihood."""
         if self._is_long and not self.numerical:
             self.unseen_step = _UNSEEN_STEP
 
     def loglik(self, value: float) -> float:
         """The log-likelihood of the data in the user's units."""
-        return 0.0 - value - self.model.log_spread  # Never −0.
+        model = self.model
+        if model.observations.upper is None:  # Without a pass over the rows.
+            return 0.0 - value - model.nobs * math.log(model.law.units.spread)  # Never −0.
+        return 0.0 - value - model.log_spread
 
     def value(self, u: FloatArray) -> float:
         def of(piece: Piece) -> float:
@@ -114,13 +119,20 @@ class Likelihood(Criterion):
 
     def score_variance(self, u: FloatArray) -> FloatArray:
         """K, the sum over independent units of the outer products of their scores."""
+        if self._sufficient is not None and self.model.sampling.plain:
+            scores = self.model.law.terms(self._sufficient.places, u).gradient
+            return scores @ self._sufficient.products @ scores.T
         if self.model.sampling.units is not None:
             return self.model.sampling.variance(self.scores(u))
         parts = self.map(lambda piece: piece.model.sampling.variance(self._scores(piece, u)))
         return np.asarray(np.sum(parts, axis=0))
 
     def candidates(self, rng: np.random.Generator) -> Sequence[FloatArray]:
-        return starts.pools(self.summary, rng)
+        pools = starts.pools(self.summary, rng)
+        if (self._provisional or self._is_long) and starts.has_single_peak(self.model):
+            # The last digits of a long pilot fit depend on the number of BLAS's threads.
+            return [pool.round(9) for pool in pools]
+        return pools
 
     def more_candidates(
         self, minima: Sequence[Minimum], rng: np.random.Generator
@@ -223,21 +235,14 @@ def telling_rows(likelihood: Likelihood, u: FloatArray, inverse: FloatArray, siz
     )
 
 
-def _condensed(model: RowModel) -> RowModel:
+def _condensed(model: RowModel, sufficient: Sufficient | None) -> RowModel:
     """A few rows with a sample's sufficient statistics, or else the model itself."""
-    law, is_sample = model.law, model.predictors.constant and model.observations.plain
-    if model.sampling.size <= _MANY or not (is_sample and law.analytic):
+    if sufficient is None:
         return model
-    values, weights = [], []
-    for piece in model.pieces:
-        x, own = piece.observations.x, piece.sampling.multipliers
-        own = np.ones(len(x)) if own is None else own
-        few = law.family.condense(x, own / own.sum()) if len(x) > 2 else x
-        if few is None or not np.isfinite(few).all():
-            return model
-        values.append(few)
-        weights.append(own if few is x else np.full(len(few), own.sum() / len(few)))
-    return _as_sample(model, np.concatenate(values), np.concatenate(weights))
+    few = model.law.family.condense(sufficient.places, sufficient.weights / model.nobs)
+    if few is None or not np.isfinite(few).all():
+        return model
+    return _as_sample(model, few, np.full(len(few), model.nobs / len(few)))
 
 
 def _as_sample(model: RowModel, x: FloatArray, multipliers: FloatArray) -> RowModel:

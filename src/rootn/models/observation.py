@@ -98,7 +98,9 @@ class Observations:
 
     def differenced(self, law: Law) -> bool:
         """Whether some derivatives come from differences."""
-        return not law.analytic or any(not part.has_formulas(law) for part in self._parts)
+        if self.plain or not law.analytic:
+            return not law.analytic
+        return any(not part.has_formulas(law) for part in self._parts)
 
     @cached_property
     def _parts(self) -> list["_Exact"]:

@@ -62,6 +62,11 @@ def cross_products(x: FloatArray, weights: FloatArray, other: FloatArray) -> Flo
     return -products if sign < 0 else products
 
 
+def squares(x: FloatArray) -> FloatArray:
+    """xᵀx. BLAS starts threads much sooner if it sees a matrix times its own transpose."""
+    return x.T @ x if x.shape[1] > _NARROW else cross_products(x, np.ones(len(x)), x)
+
+
 def row_products(x: FloatArray, matrix: FloatArray, other: FloatArray) -> FloatArray:
     """The diagonal of x @ matrix @ otherᵀ."""
     products = np.empty(len(x))

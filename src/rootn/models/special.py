@@ -15,6 +15,7 @@ from scipy.special import digamma, gammaln, xlogy, zeta
 _LARGE = 30.0
 # Up to here the direct formulas lose at most three digits.
 _STILL_SMALL = 300.0
+_LOG_FACTORIALS = gammaln(np.arange(_STILL_SMALL) + 1)
 
 
 def deviance(x: Any, mean: Any) -> Any:
@@ -55,6 +56,8 @@ def digamma_gap_slope(x: Any) -> Any:
 
 
 def poisson_logpmf(x: Any, mean: Any) -> Any:
+    if (whole := _tabulated(x, _STILL_SMALL)) is not None and np.min(mean) > 0:
+        return x * np.log(mean) - mean - _LOG_FACTORIALS.take(whole)
     return -deviance(x, mean) - _of_counts(stirling_rest, x, 0.0)
 
 
@@ -97,8 +100,16 @@ def _by_size(x: Any, small: Callable[[Any], Any], large: Callable[[Any], Any]) -
 
 def _of_counts(function: Callable[[Any], Any], x: Any, shift: Any) -> Any:
     """``function(x + shift)``, through a table where many counts share few values."""
-    if np.size(x) > 512 and not np.ndim(shift) and x.min() >= 0 and x.max() < x.size / 2:
-        whole = x.astype(np.intp)
-        if (whole == x).all():
-            return function(np.arange(x.max() + 1) + shift)[whole]
-    return function(x + shift)
+    if (whole := _tabulated(x, np.size(x) / 2)) is None or (
+        np.ndim(shift) and (shift.shape[-1] > 1 or x.ndim > 1)
+    ):
+        return function(x + shift)
+    return function(np.arange(x.max() + 1) + shift).take(whole, axis=-1)
+
+
+def _tabulated(x: Any, bound: float) -> Any:
+    """Many counts below ``bound``, as places in a table; else None."""
+    if np.size(x) <= 512 or not (x.min() >= 0 and x.max() < bound):
+        return None
+    whole = x.astype(np.intp)
+    return whole if (whole == x).all() else None

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.linalg import qr, solve_triangular
 from scipy.linalg.lapack import dpotrf
 
-from rootn.models.products import blocks, in_threads, long_pieces
+from rootn.models.products import blocks, in_threads, long_pieces, squares
 from rootn.models.terms import pieces
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError
@@ -70,11 +70,8 @@ def _triangle(matrix: FloatArray, centre: FloatArray) -> FloatArray:
     size, width = matrix.shape
 
     def of_piece(piece: slice) -> FloatArray:
-        own, products = matrix[piece], np.zeros((width, width))
-        for rows in blocks(*own.shape):
-            centred = own[rows] - centre
-            products += centred.T @ centred
-        return products
+        own = matrix[piece]
+        return np.sum([squares(own[rows] - centre) for rows in blocks(*own.shape)], axis=0)
 
     products = np.sum(in_threads(of_piece, long_pieces(size), width), axis=0)
     triangle, failed = dpotrf(products)

@@ -6,11 +6,12 @@ from typing import NamedTuple
 import numpy as np
 
 from rootn.inference.jackknife.base import UNDETERMINED, Contributions, CriterionJackknife, Sums
+from rootn.models.products import cross_products, in_threads, squares
 from rootn.models.sampling import Sampling
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 
 # Clusters of one size are worked through together, up to this many numbers at once.
-_AT_ONCE = 2**21
+_AT_ONCE = 2**17
 
 
 class _Spectra(NamedTuple):
@@ -49,10 +50,10 @@ class ClusterJackknife(CriterionJackknife):
             observed = _spectra(pieces, sampling, root, expected=False)
         along = observed.scores * observed.inflation
         self._each_move = observed.by_cluster(observed.axes * along[:, None]) @ root.T
-        self._moves = self._each_move.T @ self._each_move
+        self._moves = squares(self._each_move)
         axes, inflation = self._spectra.axes, self._spectra.inflation
         self._ratios = self._spectra.shares * inflation
-        self._bias = self._root @ ((axes.T * self._ratios) @ axes) @ self._root.T
+        self._bias = self._root @ cross_products(axes, self._ratios, axes) @ self._root.T
         alone = axes[inflation == 0] @ self._root.T
         self._undetermined = alone.T @ alone
 
@@ -60,14 +61,14 @@ class ClusterJackknife(CriterionJackknife):
         along = self._spectra.axes @ (self._root.T @ slopes)
         weighted = self._ratios[:, None] * along
         o, q = (self._spectra.by_cluster(weighted * other) for other in (along, weighted))
-        squares = (self._each_move @ slopes) ** 2
-        return Sums(*((a * b).sum(axis=0) for a, b in ((squares, squares), (o, o), (o, q))))
+        squared = (self._each_move @ slopes) ** 2
+        return Sums(*((a * b).sum(axis=0) for a, b in ((squared, squared), (o, o), (o, q))))
 
     def _between_units(self, slopes: FloatArray) -> FloatArray:
         sums, axes = [], self._spectra.axes
         for along in (axes @ (self._root.T @ slopes)).T:
             each = self._spectra.by_cluster(axes * (self._ratios * along)[:, None])
-            products = each @ each.T if len(each) < each.shape[1] else each.T @ each
+            products = each @ each.T if len(each) < each.shape[1] else squares(each)
             sums.append((products * products).sum() - (np.vecdot(each, each) ** 2).sum())
         return np.maximum(sums, 0)
 
@@ -85,21 +86,22 @@ def _spectra(
     """Clusters come in order of size. A small one is solved in the span of its own rows."""
     assert sampling.units is not None
     width, multipliers = root.shape[1], sampling.multipliers
-    design = np.concatenate(
-        [
-            np.stack(np.broadcast_arrays(*p.predictors.moves(root), p.scores[0, :, None])[:-1], 1)
-            for p in pieces
-        ]
-    )
+    moves = zip(*(piece.predictors.moves(root) for piece in pieces), strict=True)
+    design = [
+        np.concatenate(own) if linear else own[0]
+        for own, linear in zip(moves, pieces[0].predictors.linear, strict=True)
+    ]
     curvatures = np.concatenate([p.expected if expected else p.observed for p in pieces], axis=-1)
     scores = np.concatenate([piece.scores for piece in pieces], axis=-1)
     if multipliers is not None:
         curvatures, scores = curvatures * multipliers, scores * multipliers
-    parts = []
-    for rows in _batches(sampling.units, design[0].size):
-        own = design[rows]
-        flat, weighted = (a.reshape(len(rows), -1, width) for a in (own, curvatures.T[rows] @ own))
-        sums = scores.T[rows].reshape(len(rows), 1, -1) @ flat
+
+    def of(rows: IntArray) -> tuple[FloatArray, FloatArray, IntArray, FloatArray]:
+        own = [x if len(x) == 1 else x.take(rows, axis=0) for x in design]
+        flat = np.concatenate([np.broadcast_to(x, (*rows.shape, width)) for x in own], axis=1)
+        by_row = curvatures.take(rows, axis=-1)[..., None]
+        weighted = np.concatenate([sum(map(np.multiply, line, own)) for line in by_row], axis=1)
+        sums = np.hstack(list(scores.take(rows, axis=-1)))[:, None] @ flat
         if flat.shape[1] < width:
             span = np.linalg.qr(flat.mT)[0]
             shares, axes = np.linalg.eigh((flat @ span).mT @ (weighted @ span))
@@ -107,14 +109,18 @@ def _spectra(
         else:
             shares, axes = np.linalg.eigh(flat.mT @ weighted)
         counts = np.full(len(rows), shares.shape[1])
-        parts.append((axes.mT.reshape(-1, width), shares.ravel(), counts, (sums @ axes).ravel()))
+        return axes.mT.reshape(-1, width), shares.ravel(), counts, (sums @ axes).ravel()
+
+    parts = in_threads(of, list(_batches(sampling.units, len(design) * width)), width)
     axes, shares, counts, along = map(np.concatenate, zip(*parts, strict=True))
     return _Spectra(axes, shares, counts.cumsum() - counts, along)
 
 
 def _batches(units: IntArray, row_size: int) -> Iterator[IntArray]:
     """The rows of some clusters of one size, a cluster to a line."""
-    order, sizes = np.argsort(units, kind="stable"), np.bincount(units)
+    sizes = np.bincount(units)
+    # NumPy sorts short integers by their digits, in linear time.
+    order = np.argsort(units.astype(np.min_scalar_type(len(sizes))), kind="stable")
     begins = sizes.cumsum() - sizes
     for size in np.unique(sizes).tolist():
         alike, step = begins[sizes == size], max(_AT_ONCE // (size * row_size), 1)

@@ -70,7 +70,7 @@ class RStar(OneByOne):
         return bool(self._finite.any()) and model.is_proper(best.u)
 
     def sets(self, target: Target, level: float) -> Sets:
-        return completed(self._shortcuts(), super().sets, target, level)
+        return completed(self.shortcuts(), super().sets, target, level)
 
     def set(self, target: Target, level: float) -> list[Interval]:
         if not self._corrects(target):
@@ -116,13 +116,13 @@ class RStar(OneByOne):
     def _quick_statistics(self, target: Target, values: FloatArray) -> FloatArray:
         """NaN where only a search will do."""
         statistics, rest = np.full(target.size, np.nan), np.arange(target.size)
-        for shortcut in self._shortcuts():
+        for shortcut in self.shortcuts():
             statistics[rest] = _short_of_zero(*shortcut.roots(target.take(rest), values[rest]))
             if not len(rest := np.flatnonzero(np.isnan(statistics))):
                 break
         return statistics
 
-    def _shortcuts(self) -> Iterator[Shortcut]:
+    def shortcuts(self) -> Iterator[Shortcut]:
         """Ways to many answers at once, the cheapest first. Each is made only when it is needed."""
         if self._expansion is not None:
             yield self._expansion

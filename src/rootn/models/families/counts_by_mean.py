@@ -173,5 +173,5 @@ class BernoulliByLogit(BinomialByLogit):
         sign = 2 * x - 1
         margin, odds = sign * theta[0], np.exp(-np.abs(theta[0]))
         likelier = 1 / (1 + odds)
-        miss = np.where(margin > 0, odds, 1) * likelier
+        miss = np.maximum(odds, margin <= 0) * likelier
         return np.minimum(margin, 0) + np.log(likelier), [sign * miss], [-odds * likelier**2]

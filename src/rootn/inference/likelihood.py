@@ -224,15 +224,13 @@ def telling_rows(likelihood: Likelihood, u: FloatArray, inverse: FloatArray, siz
         hessian, leverage = piece.terms(u).hessian, piece.leverages(inverse)
         variances = leverage.diagonal().T
         remoteness = (variances / (variances.mean(axis=1, keepdims=True) + 1e-300)).mean(axis=0)
-        own = np.einsum("abn,abn->n", leverage, hessian)
-        return np.asarray(own * own + (len(u) / model.nobs) ** 2 * (1 + remoteness) / 2)
+        return np.array([np.einsum("abn,abn->n", leverage, hessian) ** 2, remoteness + 1])
 
-    importance = counts * np.concatenate(likelihood.map(of))
-    stride = importance.sum() / size
-    rows = np.searchsorted(importance.cumsum(), stride * (np.arange(size) + 0.5))
-    return model.take(
-        rows, replace(model.sampling.take(rows), counts=counts[rows] * stride / importance[rows])
-    )
+    # Each kind of importance gets its own part of the draw, so that a few rows cannot take it all.
+    importance = counts * np.hstack(likelihood.map(of))
+    chances = np.fmin(size * (importance / importance.sum(axis=1, keepdims=True)).mean(axis=0), 1)
+    rows = np.flatnonzero(np.diff(np.floor(chances.cumsum() + 0.5), prepend=0))
+    return model.take(rows, replace(model.sampling.take(rows), counts=counts[rows] / chances[rows]))
 
 
 def _condensed(model: RowModel, sufficient: Sufficient | None) -> RowModel:

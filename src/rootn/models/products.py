@@ -16,7 +16,7 @@ _Piece = TypeVar("_Piece")
 _Result = TypeVar("_Result")
 
 # OpenBLAS keeps a product of two matrices on one thread up to this many multiplications.
-_SERIAL = 2**18
+_SERIAL = 200_000
 # With more columns than this, such a block would be too short to pay for its call.
 _NARROW = 16
 _SHORTEST_BLOCK, _WIDE_BLOCK = _SERIAL // _NARROW**2, 2048
@@ -63,8 +63,8 @@ def cross_products(x: FloatArray, weights: FloatArray, other: FloatArray) -> Flo
 
 
 def squares(x: FloatArray) -> FloatArray:
-    """xᵀx. BLAS starts threads much sooner if it sees a matrix times its own transpose."""
-    return x.T @ x if x.shape[1] > _NARROW else cross_products(x, np.ones(len(x)), x)
+    """xᵀx."""
+    return np.asarray(sum(x[rows].T @ x[rows] for rows in blocks(*x.shape)))
 
 
 def row_products(x: FloatArray, matrix: FloatArray, other: FloatArray) -> FloatArray:

@@ -15,7 +15,7 @@ from rootn.inference.methods.bootstrap import Bootstrap
 from rootn.inference.methods.counts import Blaker, EqualTails
 from rootn.inference.methods.exact import NormalExact
 from rootn.inference.methods.jackknife import JackknifeT, LazyJackknife, ProfiledJackknife
-from rootn.inference.methods.outer import Outer
+from rootn.inference.methods.outer import AmpleJackknife, Outer
 from rootn.inference.methods.profile import ProfileRatio
 from rootn.inference.methods.recentred import recentred
 from rootn.inference.methods.rstar import RStar
@@ -81,7 +81,8 @@ class Choices:
         if model.sampling.plain or self._asked in TRUSTING:
             own = self._model_methods()
             first = self._quick_rstar if own[0] is self._rstar else own[0]
-            outer = Outer(first, self._jackknife_method(self._least_freedom), self._doubted)
+            second = self._jackknife_method(self._least_freedom, AmpleJackknife)
+            outer = Outer(first, second, self._doubted)
             methods = [*own, wald, jackknife, outer]
             methods = [outer, *methods] if cov_type == "outer" else [first, *methods]
         elif cov_type == "outer":
@@ -122,10 +123,12 @@ class Choices:
             self._quick_rstar if corrected else ProfileRatio(self._maximum),
         )
 
-    def _jackknife_method(self, least_freedom: float) -> JackknifeT:
+    def _jackknife_method(
+        self, least_freedom: float, kind: type[JackknifeT] = JackknifeT
+    ) -> JackknifeT:
         if self._is_mean_of_counts and self._model.sampling.plain:
             return ProfiledJackknife(self._maximum, self.jackknife)
-        return JackknifeT(self._maximum, self.jackknife, least_freedom)
+        return kind(self._maximum, self.jackknife, least_freedom)
 
     def _opened(self, method: IntervalMethod) -> IntervalMethod:
         whole, separation = self._whole, self._whole.condition.separation

@@ -107,6 +107,10 @@ class Jackknife(Errors):
         batches = (units[begin : begin + _BATCH] for begin in range(0, len(units), _BATCH))
         return np.concatenate([self._freedom(batch, cheap) for batch in batches])
 
+    def freedom_at_least(self, slopes: FloatArray) -> FloatArray:
+        """A bound on `degrees_of_freedom` that needs no pass over the units."""
+        return np.ones(len(slopes))
+
     def joint(self, slopes: FloatArray, gaps: FloatArray) -> tuple[float, float]:
         """An F statistic for the ``gaps`` of k functions, and its second degrees of freedom.
 

@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from rootn.inference.covariance import normalised, quadratic
 from rootn.inference.jackknife.base import UNDETERMINED, Contributions, CriterionJackknife, Sums
 from rootn.models.predictors import Predictors, total
 from rootn.models.products import in_threads
@@ -41,6 +42,22 @@ class RowJackknife(CriterionJackknife):
         moves, bias, self._undetermined = np.sum([totals for _, totals in parts], axis=0)
         self._moves = self._observed_inverse @ moves @ self._observed_inverse
         self._bias = self.inverse @ bias @ self.inverse
+
+    def freedom_at_least(self, slopes: FloatArray) -> FloatArray:
+        """No function of unit variance moves a row by more than the root of its leverage."""
+        if not self._same or len(self._pieces[0].scores) > 1:
+            return super().freedom_at_least(slopes)
+
+        def bounds(piece: _LeftOut) -> FloatArray:
+            parts = np.array([piece.scores[0] ** 2, piece.curvature[0, 0]]) * piece.leverage[0]
+            return np.asarray(total(parts * parts, piece.counts))
+
+        fourth_powers, squares = np.sum(in_threads(bounds, self._pieces, len(self.inverse)), axis=0)
+        units = normalised(slopes)[1]
+        variances = quadratic(self._moves, units) / quadratic(self.inverse, units)
+        # Σo is at least 1, and the pairs add no more than Σo² to the denominator of ν₁.
+        bound = np.minimum(2 * variances**2 / fourth_powers, 0.5 / squares)
+        return np.asarray(np.minimum(bound, self.unit_count - 1))
 
     def _left_out(self, piece: Contributions) -> tuple[_LeftOut, FloatArray]:
         """With the piece's parts of the three matrices, the first two before their inverses."""

@@ -3,14 +3,33 @@
 from dataclasses import replace
 
 import numpy as np
+from scipy.special import stdtrit
 
 from rootn.inference.covariance import involves
 from rootn.inference.methods.base import IntervalMethod, Sets
+from rootn.inference.methods.jackknife import JackknifeT
 from rootn.inference.results import TestResult
 from rootn.optimize.profile import union
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 from rootn.runtime.errors import RootnError
+
+# With this many degrees of freedom, t's 95% point is within 0.12% of the normal's.
+_AMPLE = 1000.0
+# With fewer units than this, the exact degrees of freedom cost little.
+_MANY_UNITS = 100_000
+
+
+class AmpleJackknife(JackknifeT):
+    """For a default interval: where the degrees of freedom are ample, limits take a bound."""
+
+    def multiples(self, target: Target, level: float) -> FloatArray:
+        jackknife = self.lazy.built
+        if jackknife.unit_count > _MANY_UNITS:
+            least = jackknife.freedom_at_least(target.jacobian(self.solution.u))
+            if (least > _AMPLE).all():
+                return np.asarray(stdtrit(least, (1 + level) / 2))
+        return super().multiples(target, level)
 
 
 class Outer(IntervalMethod):

@@ -9,7 +9,7 @@ import numpy as np
 from scipy.special import fdtrc, ndtr, ndtri
 
 from rootn.inference.covariance import Covariance
-from rootn.inference.likelihood import Likelihood
+from rootn.inference.likelihood import Likelihood, telling_rows
 from rootn.inference.methods.adjustments import (
     FAR,
     NEAR,
@@ -40,6 +40,9 @@ _EXPANSIONS = 3
 _NEAR_LIMIT = (7.0, 9.0, 12.0, 15.0)
 # Below this many observations the constrained fits cost too little to be worth avoiding.
 _LONG = 1000
+# Where a stand-in is allowed, the correction's expectations are summed over this many rows, and
+# this many more for each coordinate.
+_ROWS_SUMMED, _ROWS_FOR_EACH = 10_000, 100
 
 
 class RStar(OneByOne):
@@ -192,7 +195,15 @@ class RStar(OneByOne):
         assert best.hessian is not None
         if model.law.canonical_link and model.observations.plain:
             return Canonical(best.u, best.hessian, finite)
+        if self._expands and (inverse := spread_at(best)) is not None:
+            size = _ROWS_SUMMED + _ROWS_FOR_EACH * len(best.u)
+            model = telling_rows(self._likelihood, best.hessian_at, inverse, size)
         return self._adjustment_of(model)
+
+    @property
+    def _likelihood(self) -> Likelihood:
+        assert isinstance(self.solution.criterion, Likelihood)
+        return self.solution.criterion
 
     def _adjustment_of(self, rows: RowModel) -> Covariances | Tangent:
         best = self.solution.best
@@ -203,12 +214,11 @@ class RStar(OneByOne):
 
     @cached_property
     def _expansion(self) -> Expansion | None:
-        solution, likelihood = self.solution, self.solution.criterion
-        assert isinstance(likelihood, Likelihood)
+        solution = self.solution
         is_regular = not self._at_limit and not close_rivals(solution.minima)
         if not (self._expands and is_regular and self._model.nobs >= _LONG):
             return None
-        return Expansion(solution, likelihood, self._adjustment_of)
+        return Expansion(solution, self._likelihood, self._adjustment_of)
 
     def _beside_limit(self) -> FloatArray:
         """A point that fits as well as the limit does."""

@@ -73,23 +73,19 @@ class _State(NamedTuple):
             points, 0 * points + origin, 0 * points, np.full(size, np.nan), np.zeros(size, int)
         )
 
-    def after(self, step: _Step) -> "_State":
-        # A step leaves out how the correction changes, and a secant through the last two finds it.
-        change, steady = (
-            step.move - self.move,
-            (step.length < self.length) & (self.length < _STEADY),
-        )
-        share = np.vecdot(step.move, change) / np.vecdot(change, change)
-        share = np.where(steady & (np.abs(share) < 2), share, 0)[:, None]
-        ahead, before = (
-            self.here + step.move - share * (self.here - self.before + change),
-            self.here,
-        )
+    def after(self, step: _Step, *, secant: bool) -> "_State":
+        """A step leaves out how a correction changes, and a ``secant`` through two finds that."""
+        ahead, before = self.here + step.move, self.here
+        if secant and (steady := (step.length < self.length) & (self.length < _STEADY)).any():
+            change = step.move - self.move
+            share = np.vecdot(step.move, change) / np.vecdot(change, change)
+            share = np.where(np.abs(share) < 2, share, 0)
+            ahead[steady] -= (share[:, None] * (self.here - self.before + change))[steady]
         setbacks = self.setbacks + (step.length > 0.8 * self.length)
         if not (kept := step.length < np.inf).all():
             ahead = np.where(kept[:, None], ahead, (self.here + self.before) / 2)
             before, setbacks = np.where(kept[:, None], before, self.before), setbacks + ~kept
-        return _State(ahead, before, np.where(kept[:, None], step.move, 0), step.length, setbacks)
+        return _State(ahead, before, step.move, step.length, setbacks)
 
 
 class Together:
@@ -171,6 +167,7 @@ class Together:
         goal, it keeps its function's value, and the goal gives only the sign of r.
         """
         u, chart = self._solution.u, self._solution.chart
+        order = 2 if self._adjustment is None else 1  # Of the convergence.
         found, roots = np.full(points.shape, np.nan), np.full((2, len(points)), np.nan)
         for begin in range(0, len(points), self._at_once):
             active = np.arange(begin, min(begin + self._at_once, len(points)))
@@ -178,8 +175,8 @@ class Together:
             for _ in range(_STEPS):
                 own = target if isinstance(target, Target) else target[active]
                 step = self._step(own, state.here, goals[active], seeks)
-                done = step.length * np.fmin(step.length / state.length, 1) < _TOLERANCE
-                state = state.after(step)
+                done = step.length * np.fmin(step.length / state.length, 1) ** order < _TOLERANCE
+                state = state.after(step, secant=order == 1)
                 if done.any():
                     found[active[done]] = state.here[done]
                     roots[:, active[done]] = step.root[done], (step.root + step.correction)[done]

@@ -71,7 +71,7 @@ def _triangle(matrix: FloatArray, centre: FloatArray) -> FloatArray:
 
     def of_piece(piece: slice) -> FloatArray:
         own = matrix[piece]
-        return np.sum([squares(own[rows] - centre) for rows in blocks(*own.shape)], axis=0)
+        return np.asarray(sum(squares(own[rows] - centre) for rows in blocks(*own.shape)))
 
     products = np.sum(in_threads(of_piece, long_pieces(size), width), axis=0)
     triangle, failed = dpotrf(products)

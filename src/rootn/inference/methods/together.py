@@ -231,7 +231,7 @@ class Together:
         room = slope * slope + curvature * gap
         advance = gap / (slope - np.sign(goals) * np.sqrt(np.maximum(room, slope * slope / 4)))
         length = np.where(slope * goals < 0, np.hypot(length, wanted - root), np.nan)
-        move = (back + advance[:, None] * along) / np.maximum(length, 1)[:, None]
+        move: FloatArray = (back + advance[:, None] * along) / np.maximum(length, 1)[:, None]
         return _Step(move, length, root, correction)
 
     def _lagrangian(

@@ -15,9 +15,18 @@ settings.register_profile(
     database=None,
     deadline=None,
     max_examples=40,
-    suppress_health_check=[HealthCheck.too_slow],
+    suppress_health_check=[HealthCheck.too_slow, HealthCheck.function_scoped_fixture],
 )
 settings.load_profile("seeded")
+
+
+@pytest.fixture
+def accepted():
+    """A property of hostile input adds each case that was not refused. There must be some."""
+    cases = []
+    yield cases
+    assert cases, "every case was refused"
+
 
 # A shell starts background jobs with Ctrl-C ignored, and some tests send it.
 signal.signal(signal.SIGINT, signal.default_int_handler)

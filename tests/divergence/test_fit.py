@@ -230,12 +230,13 @@ def assert_sound(fit):
     st.sampled_from([0, 0, 0, -0.5, 1, -100, 100]),
     st.sampled_from([None, 1]),
 )
-def test_hostile_samples(model, data, alpha, lam, weight):
+def test_hostile_samples(accepted, model, data, alpha, lam, weight):
     try:
         fit = rn.min_divergence(model, data, alpha=alpha, lam=lam, empty_cell_weight=weight)
     except rn.RootnError:
         return
     assert_sound(fit)
+    accepted.append(fit)
 
 
 @FLAGGED
@@ -256,7 +257,7 @@ def test_hostile_values_among_sound_ones_are_not_refused(family, wild, with_pred
     st.lists(st.tuples(HOSTILE, HOSTILE), min_size=1, max_size=12),
     st.sampled_from([0, 0.5, 1]),
 )
-def test_hostile_tables(family, rows, alpha):
+def test_hostile_tables(accepted, family, rows, alpha):
     x, y = np.array(rows).T
     table = {"x": x, "y": 1 * (y > 1) if family == "bernoulli" else y}
     try:
@@ -264,6 +265,7 @@ def test_hostile_tables(family, rows, alpha):
     except rn.RootnError:
         return
     assert_sound(fit)
+    accepted.append(fit)
 
 
 @pytest.mark.filterwarnings("ignore::rootn.FitWarning")

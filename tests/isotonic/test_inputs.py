@@ -168,7 +168,7 @@ OPTIONS = ["weights", "counts", "trials", "exposure", "se", "cov"]
 @pytest.mark.filterwarnings("ignore::rootn.FitWarning")
 @settings(max_examples=300)
 @given(st.data(), st.integers(1, 5), st.sets(st.sampled_from(OPTIONS), max_size=2), st.booleans())
-def test_hostile_tables_give_a_result_or_our_error(data, size, chosen, by_formula):
+def test_hostile_tables_give_a_result_or_our_error(accepted, data, size, chosen, by_formula):
     column = st.lists(HOSTILE, min_size=size, max_size=size)
     table = {name: data.draw(column) for name in "aby"}
     options = {name: data.draw(column) for name in sorted(chosen)}
@@ -177,6 +177,7 @@ def test_hostile_tables_give_a_result_or_our_error(data, size, chosen, by_formul
         fit = rn.isotonic(*model, missing="drop", **options)
     except rn.InputError:
         return
+    accepted.append(fit)
     assert np.isfinite(fit.params).all()
     for limits in (fit.conf_int(), fit.conf_band()):
         assert np.all((limits[:, 0] <= fit.params) & (fit.params <= limits[:, 1]))

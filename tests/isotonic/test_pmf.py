@@ -129,7 +129,7 @@ HOSTILE = st.sampled_from([0, 0, 0, 1, 1, 2, 5, 10**9, 10**14, 0.5, -1, 1e300, n
 @pytest.mark.filterwarnings("ignore::rootn.FitWarning")
 @settings(max_examples=100)
 @given(st.lists(st.tuples(HOSTILE, HOSTILE, HOSTILE), min_size=1, max_size=4), st.booleans())
-def test_hostile_samples_give_a_result_or_our_error(rows, finite):
+def test_hostile_samples_give_a_result_or_our_error(accepted, rows, finite):
     rows = np.array(rows)
     try:
         if finite:
@@ -138,6 +138,7 @@ def test_hostile_samples_give_a_result_or_our_error(rows, finite):
             fit = rn.isotonic_pmf(PLANE, rows[:, :2], counts=rows[:, 2], missing="drop")
     except rn.InputError:
         return
+    accepted.append(fit)
     for limits in (fit.conf_int(), fit.conf_band()):
         assert np.all(
             np.diff([0 * fit.params, limits[..., 0], fit.params, limits[..., 1]], axis=0) >= 0

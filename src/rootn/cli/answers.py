@@ -93,11 +93,9 @@ class Asked:
 
     def for_check(self) -> Any:
         """As `check` takes ``table``."""
-        return replace(
-            self, rows=self.rows and self.rows.named(_MOST_CHECKED_ROWS)
-        )._with_parameters
+        return replace(self, rows=self.rows and self.rows.named(_MOST_CHECKED_ROWS)).with_parameters
 
-    def _with_parameters(self, fit: ParametricFit, **interval: Any) -> pd.DataFrame:
+    def with_parameters(self, fit: ParametricFit, **interval: Any) -> pd.DataFrame:
         tables = [fit.tidy(**interval), *self.tables(fit, **interval).values()]
         return pd.concat(tables, ignore_index=True)
 

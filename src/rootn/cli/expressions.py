@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 from scipy import special
 
+from rootn.data.tables import listed
 from rootn.runtime.errors import InputError
 
 _OPERATORS: dict[type, Callable[..., Any]] = {
@@ -56,7 +57,7 @@ class Expression:
             raise InputError(
                 f"--derive cannot read {text.strip()!r}. It takes numbers, + - * / ^, the "
                 f"functions {', '.join(_FUNCTIONS)}, and these parameters: "
-                f"{', '.join(names[:20])}{', ...' * (len(names) > 20)}."
+                f"{listed(names)}."
             ) from None
 
     def __call__(self, params: Mapping[str, float]) -> float:

@@ -43,7 +43,7 @@ def one_unit(jackknife: Jackknife, solution: Solution) -> dict[str, str]:
 def few_degrees_of_freedom(jackknife: Jackknife, model: RowModel) -> list[str]:
     """A note if the jackknife's limits are wide because a few units decide some coefficient."""
     basis, chosen = model.chart.basis, model.predictors.coefficients
-    if not chosen.any() or (model.law.family.name in ("poisson", "binom") and model.sampling.plain):
+    if not chosen.any() or (model.law.family.fixed_variance and model.sampling.plain):
         return []
     with np.errstate(all="ignore"):
         few = chosen & (jackknife.degrees_of_freedom(basis) < _LITTLE_FREEDOM)

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from fractions import Fraction
 from itertools import pairwise
 
+from rootn.data.tables import listed
 from rootn.inference.terms import squeezed
 from rootn.runtime.errors import InputError
 
@@ -78,8 +79,8 @@ def _tokens(text: str, names: Sequence[str], terms: Mapping[str, Sequence[str]])
             word = _WORD.findall(text[at:])[0]
             whole = [term for term in terms if term not in names]
             raise InputError(
-                f"There is no parameter {word!r}. The parameters are: {_listed(names)}."
-                + f" The terms are: {_listed(whole)}." * bool(whole)
+                f"There is no parameter {word!r}. The parameters are: {listed(names)}."
+                + f" The terms are: {listed(whole)}." * bool(whole)
             )
         at += length
     return [*tokens, _Token("end", "the end")]
@@ -99,10 +100,6 @@ def _name_at(text: str, at: int, known: Sequence[str]) -> tuple[str | None, int]
     whole = [own for own in found if not re.match(r"[\w.\[:~]", text[at + own[0] :][:1])]
     length, _, name = max(whole, default=(0, False, ""))
     return name or None, length
-
-
-def _listed(names: Sequence[str]) -> str:
-    return ", ".join(names[:20]) + ", ..." * (len(names) > 20)
 
 
 class _Parser:
@@ -181,7 +178,7 @@ class _Parser:
             if len(names) > 1:
                 raise InputError(
                     f"{token.text} has several coefficients. Test it alone, or name one of them: "
-                    f"{_listed(names)}."
+                    f"{listed(names)}."
                 )
             return {names[0]: Fraction(sign)}
         self._expect("(", "a parameter or a number")

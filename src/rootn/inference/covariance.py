@@ -60,8 +60,8 @@ class Covariance(Errors):
             known = np.where(np.outer(free, free), hessian, np.eye(len(free)))
             names = ", ".join(unidentified(chart, known))
             raise EstimationError(
-                f"The curvature at the optimum is singular, or not positive definite: these data do "
-                f"not identify {names}. Hold one of them with fixed=."
+                f"The curvature at the optimum is singular, or not positive definite: these data "
+                f"do not identify {names}. Hold one of them with fixed=."
             )
         return cls(values)
 

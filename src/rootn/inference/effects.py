@@ -14,7 +14,7 @@ import numpy as np
 
 from rootn.inference.predictions import Predictions
 from rootn.inference.quantities import Mean
-from rootn.inference.requests import Request
+from rootn.inference.requests import PredictionRequest
 from rootn.inference.row_targets import RowFunctions, WeightedSum, coordinate_slopes
 from rootn.inference.solution import Solution
 from rootn.models.predictors import Linear, Predictors
@@ -39,7 +39,7 @@ class Effect(NamedTuple):
 class Effects:
     model: RowModel
     solution: Solution
-    request: Request
+    request: PredictionRequest
     """Which quantity it is."""
     steps: FloatArray
     """Small on the scale of u."""

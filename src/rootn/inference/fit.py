@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any, Self, cast
 import numpy as np
 
 from rootn.data.options import check_choice, check_level
+from rootn.data.tables import listed
 from rootn.inference.display import Description, Displayed, upper_layer
 from rootn.inference.results import strict_json
 from rootn.runtime.arrays import FloatArray, IntArray, read_only
@@ -199,9 +200,13 @@ class Fit(Displayed):
     def _positions(self, term: object, places: Mapping[str, int]) -> Sequence[int]:
         """Where in ``params.ravel()`` the parameters of a term are."""
         if not isinstance(term, str) or term not in places:
-            known = ", ".join(self.names[:20]) + ", ..." * (len(places) > 20)
+            known = listed(self.names)
             raise InputError(f"There is no parameter {term!r}. The parameters are: {known}.")
         return [places[term]]
+
+    def _at_terms(self, terms: Sequence[str], level: float) -> FloatArray | None:
+        """For a study: estimates and limits of terms beyond `names`, if the fit has such."""
+        return None
 
     def _resampled(self) -> Replica:
         """A world whose samples are drawn from the data themselves."""

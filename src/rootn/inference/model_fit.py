@@ -8,7 +8,7 @@ import numpy as np
 
 from rootn.inference.fit import Contamination, Replica
 from rootn.inference.parametric import ParametricFit
-from rootn.inference.requests import Request
+from rootn.inference.requests import PredictionRequest
 from rootn.inference.residuals import quantile_residuals
 from rootn.models import drawing
 from rootn.models.row_model import RowModel
@@ -37,7 +37,7 @@ class ModelFit(ParametricFit):
             self.row_model.require_proper(self.solution.u, "A residual")
             return quantile_residuals(self.row_model, self.solution.u, generator(rng))
 
-    def _model_for(self, request: Request) -> RowModel:
+    def _model_for(self, request: PredictionRequest) -> RowModel:
         self.row_model.require_proper(self.solution.u, "A prediction")
         return self.row_model
 

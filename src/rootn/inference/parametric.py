@@ -18,7 +18,7 @@ from rootn.inference.fit import Fit, Names
 from rootn.inference.methods.base import IntervalMethod, Sets
 from rootn.inference.methods.wald import Wald
 from rootn.inference.new_observations import observation_limits
-from rootn.inference.requests import Request
+from rootn.inference.requests import PredictionRequest
 from rootn.inference.results import Derived, Optimum, TestResult
 from rootn.inference.solution import Solution
 from rootn.inference.terms import squeezed, term_parameters
@@ -159,7 +159,7 @@ class ParametricFit(Fit):
             The new rows' own, where the model's were given as arrays.
         """
         with np.errstate(all="ignore"):
-            request = Request(new, quantile, survival, offset, trials)
+            request = PredictionRequest(new, quantile, survival, offset, trials)
             return request.predictions(self._model_for(request), self.solution).estimates()
 
     def predict_interval(
@@ -187,7 +187,7 @@ class ParametricFit(Fit):
                 "errors, which cov_type= chooses."
             )
         with np.errstate(all="ignore"):
-            request = Request(new, quantile, survival, offset, trials, bool(observation))
+            request = PredictionRequest(new, quantile, survival, offset, trials, bool(observation))
             model = self._model_for(request)
             rows = request.predictions(model, self.solution)
             if observation:
@@ -210,7 +210,7 @@ class ParametricFit(Fit):
         baseline. ``name`` is a column or a list of them; by default, every predictor.
         """
         level, chosen = check_level(level), self.method_for(method, **options)
-        request = Request(
+        request = PredictionRequest(
             quantile=None if quantile is None else check_number(quantile, "quantile"),
             survival=None if survival is None else check_number(survival, "survival"),
         )
@@ -250,7 +250,7 @@ class ParametricFit(Fit):
             errors = self._errors.of(np.eye(len(self.params)))
         return np.asarray(0.01 * np.where(errors > 0, errors.clip(max=1), 0.1))
 
-    def _model_for(self, request: Request) -> RowModel:
+    def _model_for(self, request: PredictionRequest) -> RowModel:
         """The model, if it says what is asked."""
         if self.row_model is None:
             raise InputError("Predictions need a fit of a regression or of a family.")

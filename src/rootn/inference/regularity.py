@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from rootn.inference.solution import Condition
-from rootn.models.families.base import Limit
+from rootn.models.families.base import LimitingFamily
 from rootn.models.gaps import gap_units
 from rootn.models.observation import taken
 from rootn.models.row_model import RowModel
@@ -40,7 +40,7 @@ class EndMet(NamedTuple):
 class Boundary(NamedTuple):
     flags: dict[str, str]
     reached: dict[str, float]
-    limit: Limit | None = None
+    limit: LimitingFamily | None = None
 
 
 def degeneracy(model: RowModel, minimum: Minimum) -> str | None:
@@ -161,7 +161,7 @@ def is_kinked(model: RowModel, best: Minimum, coarse_hessian: Callable[[], Float
     return bool((~(np.abs(fine - coarse) <= _UNSTEADY * fine)).any())
 
 
-def _tends(model: RowModel, limit: Limit) -> str:
+def _tends(model: RowModel, limit: LimitingFamily) -> str:
     family = limit.family
     if model.statement is not None:
         name = "Poisson" if family.name == "poisson" else family.name

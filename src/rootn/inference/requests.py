@@ -17,7 +17,7 @@ from rootn.runtime.errors import InputError
 
 
 @dataclass(frozen=True)
-class Request:
+class PredictionRequest:
     """The user's arguments, as `ParametricFit.predict` documents them."""
 
     new: Any = None

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.linalg import block_diag, null_space
 
-from rootn.models.chart import AT_BOUND
+from rootn.models.chart import AT_BOUND, Chart
 from rootn.models.row_model import RowModel
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 
@@ -43,6 +43,15 @@ class Separation:
         ]
         sides[moved] = np.array(signs)[which]
         return sides
+
+    def reached(self, chart: Chart) -> dict[str, float]:
+        """The coefficients that run off, with their infinity; NaN if it may be either."""
+        sides = zip(chart.names, self.sides(chart.basis).tolist(), strict=True)
+        return {name: side * np.inf for name, side in sides if side}
+
+    def edges(self, u: FloatArray, others: IntArray) -> IntArray:
+        """The side of the box at which each coordinate is, once the directions are `isolated`."""
+        return np.where(self.directions.any(axis=1), np.where(u > 0, 1, -1), others)
 
     def sentence(self, model: RowModel) -> str:
         """Which coefficients run off, and how many rows that decides."""

@@ -33,6 +33,8 @@ LATTICE_TEST_CELLS = Limit("cells in the box on which a lattice fit is tested", 
 LATTICE_DRAWS = Limit("observations in a lattice sample that check() redraws", 100_000_000)
 QUANTILE_DRAWS = Limit("observations of a quantile fit that check() redraws", 100_000_000)
 PROJECTED_SHARES = Limit("distinct responses times elements in a distribution", 1_000_000_000)
+# A summary such as x.median() is taken of the rows written out, at some 100 bytes a row.
+REPEATED_ROWS = Limit("counted rows to repeat for a term of a formula", 10_000_000)
 FILE_BYTES = Limit("bytes in a file", 4_000_000_000)
 FILE_COLUMNS = Limit("columns in a file", 100_000)
 SHEET_CELLS = Limit("cells in a sheet", 100_000_000)

@@ -37,7 +37,7 @@ class Reader:
             return
         if isinstance(result, Fit):
             # A pmf on the lattice estimates every point, though its params hold only those seen.
-            if hasattr(result, "_at_terms") and self.method in (None, result.interval_method):
+            if self.method in (None, result.interval_method):
                 found = result._at_terms(self.terms, self.level)
                 if found is not None:
                     table[:3] = found

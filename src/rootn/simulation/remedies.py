@@ -88,7 +88,7 @@ class Remedies:
 
     def _improves(self, study: Study) -> bool:
         """By a sign test on the samples where just one of the two covers the worst term."""
-        cell = study._cells[0]
+        cell = study.cells[0]
         before, after = self._covered[cell.reps], cell.covered
         gained = int(np.sum(after[:, self._worst] > before[:, self._worst]))
         lost = int(np.sum(after[:, self._worst] < before[:, self._worst]))

@@ -97,7 +97,7 @@ class Study(Displayed):
         """A row for each estimator, n, replication and term."""
         import pandas as pd
 
-        return pd.concat(map(pd.DataFrame, map(_replications, self._cells)), ignore_index=True)
+        return pd.concat(map(pd.DataFrame, map(_replications, self.cells)), ignore_index=True)
 
     def problems(self) -> "pd.DataFrame":
         """The failed and the flagged replications, each with its ``error`` and ``flags``."""
@@ -105,7 +105,7 @@ class Study(Displayed):
 
         rows = [
             (cell.arm.name, cell.n, rep, cell.errors.get(rep, ""), cell.flags.get(rep, ()))
-            for cell in self._cells
+            for cell in self.cells
             for rep in sorted({*cell.errors, *cell.flags})
         ]
         return pd.DataFrame(rows, columns=["estimator", "n", "rep", "error", "flags"])
@@ -165,7 +165,7 @@ class Study(Displayed):
 
         rows = [
             (one.estimator, one.n, one.term, one.statistic, one.values.size, *one.test())
-            for one in self._comparisons(law, rate, measure, df)
+            for one in self.comparisons(law, rate, measure, df)
         ]
         columns = ["estimator", "n", "term", "statistic", "reps", "distance", "pvalue"]
         return pd.DataFrame(rows, columns=columns)
@@ -191,20 +191,21 @@ class Study(Displayed):
         return f"<{self._title()}: n = {', '.join(map(str, self.sizes))}; {finished}>"
 
     @property
-    def _cells(self) -> list[Cell]:
+    def cells(self) -> list[Cell]:
+        """The raw results of each estimator at each size, as plots and remedies read them."""
         return list(self._record.cells())
 
     @cached_property
     def _table(self) -> "pd.DataFrame":
-        return performance.table(self._cells, self.level)
+        return performance.table(self.cells, self.level)
 
-    def _comparisons(
+    def comparisons(
         self, law: Any, rate: float, measure: str | None, df: int | None
     ) -> list[theory.AgainstLimit]:
         if measure is not None:
             check_choice(measure, "measure", self.measures)
         df = None if df is None else check_integer(df, "df")
-        return theory.comparisons(self._cells, law, rate=rate, measure=measure, df=df)
+        return theory.comparisons(self.cells, law, rate=rate, measure=measure, df=df)
 
     def _place(self, rep: int, n: int | None) -> tuple[int, int]:
         if n is None and len(self.sizes) == 1:
@@ -226,7 +227,7 @@ class Study(Displayed):
         ]
 
     def _notes(self) -> list[str]:
-        notes = verdict.problem_notes(self._cells)
+        notes = verdict.problem_notes(self.cells)
         if not self.complete:
             done = self._record.done
             notes.insert(0, f"Interrupted after {done.sum():,} of {done.size:,} replications.")

@@ -14,6 +14,7 @@ from rootn.inference.covariance import Covariance, Errors, Larger
 from rootn.inference.methods.base import IntervalMethod
 from rootn.inference.methods.jackknife import JackknifeT, LazyJackknife
 from rootn.inference.methods.outer import Outer
+from rootn.inference.methods.recentred import recentred
 from rootn.inference.methods.rivals import Spanning
 from rootn.inference.methods.separated import Opened
 from rootn.inference.methods.wald import Wald
@@ -44,6 +45,7 @@ class Choices:
         kinked, free = estimate.condition.kinked, estimate.free
         self.jackknife = LazyJackknife(partial(estimate.equation.jackknife, free, kinked=kinked))
         self._by_jackknife = JackknifeT(estimate, self.jackknife)
+        self._recentred = recentred(self._by_jackknife, estimate.criterion.model)
         self.is_normal = self._by_jackknife.applies
         """Whether any parameter has a standard error."""
         self._is_sparse = self.is_normal and self._lacks_variance()
@@ -102,7 +104,7 @@ class Choices:
 
     def methods(self) -> list[IntervalMethod]:
         """The default first."""
-        estimate, jackknife = self.estimate, self._by_jackknife
+        estimate, jackknife = self.estimate, self._recentred
         wald = Wald(estimate, self.errors)
         methods: list[IntervalMethod] = [self._usual(), wald, jackknife]
         is_exact, is_independent = estimate.blur is not None, self._sampling.dependence is None
@@ -122,7 +124,7 @@ class Choices:
         if self.is_normal and self.cov_type == "outer":
             return Outer(Wald(self.estimate, self.expected), self._by_jackknife)
         if self.is_normal and self.cov_type == "jackknife":
-            return self._by_jackknife
+            return self._recentred
         return Wald(self.estimate, self.errors)
 
     def _at(self, rival: Minimum) -> IntervalMethod:

@@ -143,7 +143,7 @@ def _in_the_limit(criterion: Divergence, best: Minimum, seed: int) -> Estimate |
     if criterion.has_frequencies:
         flag = "boundary"
         sentence = "Every count is at one end of its range, where no standard error holds."
-    elif model.law.family.name in ("bernoulli", "binom"):
+    elif model.law.family.binomial:
         raise EstimationError(f"No estimate exists. {sentence} rn.mle gives Firth's estimate.")
     else:
         sentence += " Those have one limit and no standard error."
@@ -152,9 +152,8 @@ def _in_the_limit(criterion: Divergence, best: Minimum, seed: int) -> Estimate |
     criterion = Divergence(model, criterion.member, Starts(model, seed))
     value, _, hessian = criterion.derivatives(u)
     estimate = examined(criterion, [Minimum(u, value, best.edge, hessian)], {flag: sentence})
-    sides = zip(model.chart.names, separation.sides(model.chart.basis).tolist(), strict=True)
-    reached = {**estimate.condition.reached, **{k: side * math.inf for k, side in sides if side}}
-    edge = np.where(separation.directions.any(axis=1), np.where(u > 0, 1, -1), best.edge)
+    reached = {**estimate.condition.reached, **separation.reached(model.chart)}
+    edge = separation.edges(u, best.edge)
     condition = replace(estimate.condition, reached=reached, separation=separation)
     return Estimate(criterion, [Minimum(u, value, edge, hessian)], condition)
 

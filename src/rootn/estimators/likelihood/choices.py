@@ -147,25 +147,22 @@ class Choices:
         return JackknifeT(self._maximum, self.jackknife).applies
 
     @property
-    def _has_fixed_variance(self) -> bool:
-        """Whether the rows are Poisson or binomial counts, whose mean decides their variance."""
-        return self._model.law.family.name in ("poisson", "binom")
-
-    @property
     def _is_binary(self) -> bool:
         model, trials = self._model, self._model.predictors.trials
         most = model.law.held.get("n", 0) if trials is None else trials.max()
-        return model.law.family.name == "bernoulli" or (
-            model.law.family.name == "binom" and most <= 1
-        )
+        return model.law.family.binomial and bool(most <= 1)
 
     @property
     def _is_mean_of_counts(self) -> bool:
-        return self._has_fixed_variance and len(self._maximum.u) == 1 and not self._is_binary
+        return (
+            self._model.law.family.fixed_variance
+            and len(self._maximum.u) == 1
+            and not self._is_binary
+        )
 
     @property
     def _least_freedom(self) -> float:
-        return _LEAST_FREEDOM_OF_COUNTS if self._has_fixed_variance else 1.0
+        return _LEAST_FREEDOM_OF_COUNTS if self._model.law.family.fixed_variance else 1.0
 
     @property
     def _doubts(self) -> bool:

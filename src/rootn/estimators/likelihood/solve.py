@@ -52,7 +52,7 @@ def maximise(model: RowModel, seed: int, start: object = None) -> Maximum:
     minima = search_with_start(likelihood, generator(seed), start)
     if minima and (separation := _separation(likelihood, minima[0])) is not None:
         intercept_only = len(model.chart.names) == 1 and model.main and model.main.intercept_only
-        if model.law.family.name in ("bernoulli", "binom") and not intercept_only:
+        if model.law.family.binomial and not intercept_only:
             return _penalised(model, separation, seed)
         return _in_the_limit(model, minima[0], separation, bool(intercept_only))
     return examined(likelihood, minima)
@@ -180,21 +180,13 @@ def _in_the_limit(
     if separation.certain.all() and not model.law.family.discrete:
         raise EstimationError(f"No estimate exists. {separation.sentence(model)}")
     model, u, separation = isolated(model, best.u, separation)
-    likelihood, flat = Likelihood(model), separation.directions.any(axis=1)
+    likelihood = Likelihood(model)
     value, _, hessian = likelihood.derivatives(u)
     maximum = examined(likelihood, [Minimum(u, value, best.edge, hessian)])
-    sides = separation.sides(model.chart.basis)
-    reached = {
-        n: side * math.inf
-        for n, side in zip(model.chart.names, sides.tolist(), strict=True)
-        if side
-    }
-    flag, sentence = (
-        "separated",
-        (
-            f"{separation.sentence(model)} Those have one limit and no standard error. The others "
-            "are estimated from the remaining rows."
-        ),
+    flag = "separated"
+    sentence = (
+        f"{separation.sentence(model)} Those have one limit and no standard error. The others "
+        "are estimated from the remaining rows."
     )
     if intercept_only:
         flag = "boundary"
@@ -202,8 +194,8 @@ def _in_the_limit(
     condition = replace(
         maximum.condition,
         flags={**maximum.condition.flags, flag: sentence},
-        reached={**maximum.condition.reached, **reached},
+        reached={**maximum.condition.reached, **separation.reached(model.chart)},
         separation=separation,
     )
-    best = Minimum(u, value, np.where(flat, np.where(u > 0, 1, -1), best.edge), hessian)
+    best = Minimum(u, value, separation.edges(u, best.edge), hessian)
     return Maximum(likelihood, [best], condition, 0.0 if intercept_only else maximum.loglik)

@@ -43,7 +43,7 @@ class JackknifeT(Wald):
     name = "jackknife"
     explanation = (
         "the jackknife's: a t interval from how far the estimate moves when each independent unit "
-        "is left out, which holds even if the model's variances are wrong"
+        "is left out, which does not take the model's variances as right"
     )
     test_name = "Jackknife"
 

@@ -45,7 +45,7 @@ Tails = Callable[[float], tuple[float, float]]
 
 
 @dataclass(frozen=True)
-class Limit:
+class LimitingFamily:
     """The simpler family that is reached as some parameters run to the end of their range."""
 
     family: "BaseFamily"
@@ -93,6 +93,10 @@ class BaseFamily(ABC):
     """Whether one member's scores can lack moments under another."""
     canonical = False
     """Whether the log density is x times its one linked parameter, plus terms in either alone."""
+    binomial = False
+    """Whether it counts the successes in a known number of trials."""
+    fixed_variance = False
+    """Whether it is a count whose mean decides its variance, which real counts often exceed."""
     mean_parameter: str | None = None
     """The parameter that is the mean, if one always is."""
     keep = 4
@@ -147,7 +151,7 @@ class BaseFamily(ABC):
         """Local maxima of the likelihood at which an end of the support meets the data."""
         return []
 
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
         """Where the family is heading when these parameters are at an edge of the search."""
         return None
 

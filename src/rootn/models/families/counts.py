@@ -15,7 +15,7 @@ from rootn.models.families.base import (
     LOC_AT_ZERO,
     BaseFamily,
     Formulas,
-    Limit,
+    LimitingFamily,
     Main,
     Pools,
     Tails,
@@ -78,6 +78,7 @@ class Counts(BaseFamily):
 
 class Poisson(Counts):
     name = "poisson"
+    fixed_variance = True
     parameters = (MU, LOC)
     analytic = (0,)
     single_peak = canonical = True
@@ -136,6 +137,7 @@ class Geometric(Counts):
 
 class Binomial(Counts):
     name = "binom"
+    binomial = fixed_variance = True
     parameters: tuple[Parameter, ...] = (Parameter("n", lower=0, role="integer"), _P, LOC)
     analytic = (1,)
 
@@ -180,6 +182,7 @@ class Binomial(Counts):
 
 class Bernoulli(Binomial):
     name = "bernoulli"
+    fixed_variance = False  # A 0 or 1 cannot vary more.
     parameters = (_P, LOC)
     analytic = (0,)
 
@@ -217,10 +220,10 @@ class NegativeBinomial(Counts):
             p = size / (size + mean)
         return [[(size, p, 0.0)]]
 
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
         mean = self.mean_and_variance(theta)[0]
         if edges.get("p") == 1 and theta[0] > 1e3 * mean > 1e-3:
-            return Limit(Poisson(), (mean, theta[2]), {"n": math.inf, "p": 1.0})
+            return LimitingFamily(Poisson(), (mean, theta[2]), {"n": math.inf, "p": 1.0})
         return None
 
     def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:

@@ -9,7 +9,7 @@ from scipy.special import betainc, betaincc, expit, logit, xlog1py
 
 from rootn.models import special
 from rootn.models.chart import Parameter
-from rootn.models.families.base import LOC, Formulas, Limit, Main, Pools, Theta
+from rootn.models.families.base import LOC, Formulas, LimitingFamily, Main, Pools, Theta
 from rootn.models.families.counts import (
     MEAN,
     MU,
@@ -83,10 +83,10 @@ class NegativeBinomialByMean(_ByMean):
     def draw(self, theta: Theta, size: int, rng: np.random.Generator) -> FloatArray:
         return rng.poisson(rng.gamma(theta[1], theta[0] / theta[1], size)).astype(np.float64)
 
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
         if edges.get("n") != 1:
             return None
-        return Limit(Poisson(), (theta[0], theta[2]), {"n": math.inf})
+        return LimitingFamily(Poisson(), (theta[0], theta[2]), {"n": math.inf})
 
 
 class GeometricByMean(_ByMean):

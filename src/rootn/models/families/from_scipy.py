@@ -8,7 +8,15 @@ from typing import Any
 import numpy as np
 
 from rootn.models.chart import Chart, Parameter
-from rootn.models.families.base import LOC, LOC_AT_ZERO, SCALE, Limit, Pools, Theta, quantiles
+from rootn.models.families.base import (
+    LOC,
+    LOC_AT_ZERO,
+    SCALE,
+    LimitingFamily,
+    Pools,
+    Theta,
+    quantiles,
+)
 from rootn.models.families.by_rows import varies
 from rootn.models.families.numerical import NumericalFamily, combinations
 from rootn.models.families.scipy_densities import DENSITIES, SUPPORTS
@@ -104,14 +112,16 @@ class ScipyFamily(NumericalFamily):
     def corners(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> list[Theta]:
         return half_normal_corners(x, share, held) if self.has_corners else []
 
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
         if not self.has_corners or "a" not in edges:
             return None
         from scipy import stats
 
         if edges["a"] > 0:
-            return Limit(ScipyFamily(stats.halfnorm), theta[1:], {"a": math.inf})
-        return Limit(ScipyFamily(stats.truncnorm), (-math.inf, 0.0, *theta[1:]), {"a": -math.inf})
+            return LimitingFamily(ScipyFamily(stats.halfnorm), theta[1:], {"a": math.inf})
+        return LimitingFamily(
+            ScipyFamily(stats.truncnorm), (-math.inf, 0.0, *theta[1:]), {"a": -math.inf}
+        )
 
     def regular(self, theta: Theta) -> bool:
         """Whether an end that moves does no harm: the density must leave it at least as a line."""

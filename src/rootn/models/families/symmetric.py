@@ -13,7 +13,7 @@ from rootn.models.families.base import (
     SCALE,
     BaseFamily,
     Formulas,
-    Limit,
+    LimitingFamily,
     Pools,
     Theta,
     location_scale,
@@ -205,8 +205,10 @@ class StudentT(BaseFamily):
             clusters.append((df, points[first + span // 2], widths[first] / 2 or spread))
         return [*pools, clusters]
 
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
-        return Limit(Normal(), theta[1:], {"df": math.inf}) if edges.get("df") == 1 else None
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
+        return (
+            LimitingFamily(Normal(), theta[1:], {"df": math.inf}) if edges.get("df") == 1 else None
+        )
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         size = stdtrit(theta[0], np.minimum(lower, upper))

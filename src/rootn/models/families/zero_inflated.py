@@ -7,7 +7,15 @@ from typing import Any
 import numpy as np
 
 from rootn.models.chart import Parameter
-from rootn.models.families.base import BaseFamily, Formulas, Limit, Main, Pools, Theta, moments
+from rootn.models.families.base import (
+    BaseFamily,
+    Formulas,
+    LimitingFamily,
+    Main,
+    Pools,
+    Theta,
+    moments,
+)
 from rootn.models.families.counts import MU, Counts, Poisson
 from rootn.models.families.counts_by_mean import SIZE, NegativeBinomialByMean
 from rootn.models.families.quadrature import Nodes
@@ -70,8 +78,12 @@ class ZeroInflatedPoisson(_ZeroInflated):
         mu = max(mean / positive - 0.5, mean) if positive else 1.0
         return [[(min(max(1 - mean / mu, 0.05), 0.999), mu)]]
 
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
-        return Limit(self.part, _of_part(theta), {"pi": 0.0}) if edges.get("pi") == -1 else None
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
+        return (
+            LimitingFamily(self.part, _of_part(theta), {"pi": 0.0})
+            if edges.get("pi") == -1
+            else None
+        )
 
 
 class ZeroInflatedNegativeBinomial(_ZeroInflated):
@@ -88,13 +100,13 @@ class ZeroInflatedNegativeBinomial(_ZeroInflated):
         size = mean * mean / max(spread * spread - mean, mean * mean / 20) if mean else 1.0
         return [[(pi, mu, 10.0)], [(pi / 2, mean / (1 - pi / 2), 2 * size)], [(0.02, mean, size)]]
 
-    def limit(self, theta: Theta, edges: Mapping[str, int]) -> Limit | None:
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
         plain, narrow = edges.get("pi") == -1, edges.get("n") == 1
         if plain and narrow:
-            return Limit(Poisson(), (theta[1], 0.0), {"pi": 0.0, "n": math.inf})
+            return LimitingFamily(Poisson(), (theta[1], 0.0), {"pi": 0.0, "n": math.inf})
         if narrow:
-            return Limit(ZeroInflatedPoisson(), theta[:2], {"n": math.inf})
-        return Limit(self.part, _of_part(theta), {"pi": 0.0}) if plain else None
+            return LimitingFamily(ZeroInflatedPoisson(), theta[:2], {"n": math.inf})
+        return LimitingFamily(self.part, _of_part(theta), {"pi": 0.0}) if plain else None
 
 
 def _of_part(theta: Theta) -> Theta:

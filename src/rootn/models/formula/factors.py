@@ -17,10 +17,8 @@ from rootn.models.formula.scope import Scope
 from rootn.models.formula.terms import as_input_error
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
-from rootn.runtime.limits import Limit
+from rootn.runtime.limits import REPEATED_ROWS
 
-# A summary such as x.median() is taken of the rows written out, at some 100 bytes a row.
-REPEATED_ROWS = Limit("counted rows to repeat for a term of a formula", 10_000_000)
 # Beside each column's extremes, where clipping and ranking show, this many rows are tried alone.
 _TRIALS = 6
 

@@ -17,7 +17,7 @@ def quantiles(
 ) -> Any:
     found = [
         one
-        for one in shown.study._comparisons(law, rate, measure, df)
+        for one in shown.study.comparisons(law, rate, measure, df)
         if one.values.size and one.estimator in shown.estimators and one.n in shown.sizes
     ]
     terms = [""] if all(one.term == "" for one in found) else shown.panel_terms
@@ -47,7 +47,7 @@ def inequality(shown: Selection, ax: Any) -> Any:
     """Both sides of the basic inequality, which holds below the diagonal."""
     if "kl_bound" not in shown.study.measures:
         raise InputError("The basic inequality needs a study with distribution=.")
-    cells = {(cell.arm.name, cell.n): cell for cell in shown.study._cells}
+    cells = {(cell.arm.name, cell.n): cell for cell in shown.study.cells}
     axes = panel_grid(ax, len(shown.estimators), size=(4.4, 4.2))
     for panel, name in zip(axes, shown.estimators, strict=True):
         for index, n in enumerate(shown.sizes):
@@ -77,7 +77,7 @@ def boxes(shown: Selection, ax: Any, measure: Any) -> Any:
         for term in (shown.panel_terms if name == "estimate" else [None])
     ]
     names = shown.estimators
-    cells = {(cell.arm.name, cell.n): cell for cell in shown.study._cells}
+    cells = {(cell.arm.name, cell.n): cell for cell in shown.study.cells}
     size = (max(2.9, 0.9 * len(names) + 0.8), 2.8)
     axes = panels(ax, len(shown.sizes), len(columns), size=size, sharey="col")
     for (row, column), panel in np.ndenumerate(axes):

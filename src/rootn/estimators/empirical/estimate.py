@@ -100,7 +100,7 @@ def empirical_likelihood(
     >>> x, seen = np.arange(7), [13, 28, 25, 19, 10, 4, 1]
     >>> fit = rn.empirical_likelihood(mean_is_variance, x, counts=seen, start=[100.0])
     >>> fit.params.round(2), fit.conf_int().round(2)
-    (array([2.]), array([[1.73, 2.29]]))
+    (array([2.]), array([[1.72, 2.32]]))
     >>> fit.overid.df, fit.overid.pvalue > 0.05
     (1, True)
     """

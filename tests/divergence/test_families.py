@@ -156,7 +156,9 @@ def test_links_formulas_and_other_families(case):
     assert_minimises(fit, lambda a, b, *others: law(a + b * x, x, *others), table["y"])
 
 
-@pytest.mark.parametrize("name", ["gamma", "weibull_min", RAYLEIGH], ids=str)
+@pytest.mark.parametrize(
+    "name", ["gamma", "weibull_min", RAYLEIGH], ids=["gamma", "weibull", "own"]
+)
 @pytest.mark.parametrize("unit", [1e-8, 1e8])
 def test_units_of_a_positive_response_do_not_matter(name, unit):
     table = spoiled("gamma", drawn("gamma", 5, 60))

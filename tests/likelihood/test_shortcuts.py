@@ -14,6 +14,7 @@ import rootn as rn
 from benchmarks.coverage import expansion as designs
 from benchmarks.coverage import regression_search as study
 from rootn.inference.methods.expansion import Expansion
+from rootn.inference.methods.rstar import RStar
 from rootn.inference.methods.together import Together
 from rootn.models.special import poisson_logpmf
 from tests.support import assert_test_agrees
@@ -72,6 +73,20 @@ def test_a_remote_row_with_no_information_at_the_estimate_is_not_expanded(one_by
     one_by_one()
     assert_limits_near(limits, fit.conf_int(), 0.005)
     assert limits[1, 0] > fit.params[1] - 0.8 * Z * fit.se[1]
+
+
+def test_levels_of_a_few_events_among_many_are_solved_in_their_planes(monkeypatch):
+    rng = np.random.default_rng(6)
+    table = pd.DataFrame({"g": np.arange(4000) % 80, "x": rng.normal(size=4000)})
+    table["y"] = np.where(table.index < 80, 1, rng.poisson(0.05 * np.exp(0.2 * table["x"])))
+    model = rn.regression("y ~ C(g) + x", "poisson")
+    fit = rn.mle(model, table, cov_type="model")
+    terms = list(fit.names[:3])
+    exact = rn.mle(model, table).tidy(terms=terms, method="rstar")
+    monkeypatch.delattr(RStar, "_profile")  # The careful search is not needed.
+    quick, limits = fit.tidy(terms=terms), ["conf_low", "conf_high"]
+    assert_limits_near(quick[limits].to_numpy(), exact[limits].to_numpy(), 0.005)
+    assert_allclose(quick["p_value"][1:], exact["p_value"][1:], rtol=0.02)
 
 
 def test_expanded_limits_tests_and_predictions_agree(one_by_one):

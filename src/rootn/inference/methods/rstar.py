@@ -19,7 +19,7 @@ from rootn.inference.methods.adjustments import (
     Tangent,
 )
 from rootn.inference.methods.base import OneByOne, Sets
-from rootn.inference.methods.expansion import Expansion
+from rootn.inference.methods.expansion import Expansion, Planes
 from rootn.inference.methods.profile import ProfileRatio, range_end
 from rootn.inference.methods.together import Shortcut, Together, completed
 from rootn.inference.regularity import support_movers
@@ -40,6 +40,8 @@ _EXPANSIONS = 3
 _NEAR_LIMIT = (7.0, 9.0, 12.0, 15.0)
 # Below this many observations the constrained fits cost too little to be worth avoiding.
 _LONG = 1000
+# With more coordinates than this, a Hessian costs far more than the rows' own terms.
+_WIDE = 16
 # Where a stand-in is allowed, the correction's expectations are summed over this many rows, and
 # this many more for each coordinate.
 _ROWS_SUMMED, _ROWS_FOR_EACH = 10_000, 100
@@ -131,6 +133,10 @@ class RStar(OneByOne):
             yield self._expansion
         if Together.serves(self.solution):
             yield Together(self.solution, self._adjustment)
+        elif self._expansion is not None and self._is_canonical and len(self.solution.u) > _WIDE:
+            inverse = spread_at(self.solution.best)
+            assert inverse is not None
+            yield Planes(self.solution, self._likelihood, inverse)
 
     def _searched_test(self, target: Target, values: FloatArray) -> TestResult:
         if range_end(target, values) is not None or not self._corrects(target):
@@ -193,12 +199,16 @@ class RStar(OneByOne):
         if self._at_limit:  # The score is not zero there, and the curvature may have any sign.
             return Covariances(model, self._beside_limit(), None, finite)
         assert best.hessian is not None
-        if model.law.canonical_link and model.observations.plain:
+        if self._is_canonical:
             return Canonical(best.u, best.hessian, finite)
         if self._expands and (inverse := spread_at(best)) is not None:
             size = _ROWS_SUMMED + _ROWS_FOR_EACH * len(best.u)
             model = telling_rows(self._likelihood, best.hessian_at, inverse, size)
         return self._adjustment_of(model)
+
+    @property
+    def _is_canonical(self) -> bool:
+        return self._model.law.canonical_link and self._model.observations.plain
 
     @property
     def _likelihood(self) -> Likelihood:

@@ -193,6 +193,15 @@ def test_a_level_among_many_has_the_jackknife_that_it_has_among_few():
     assert_allclose(many[:3], few[:3], rtol=1e-6)
 
 
+@pytest.mark.parametrize("family", ["poisson", "gamma"])
+def test_the_jackknife_of_many_predictions_is_that_of_a_few(family):
+    rng = np.random.default_rng(7)
+    table = pd.DataFrame(study.draw(family, 1500, rng))
+    fit = study.fit(family, table, counts=rng.integers(1, 4, 1500))
+    few = fit.predict_interval(table[-5:], method="jackknife")
+    assert_allclose(fit.predict_interval(table, method="jackknife")[-5:], few, rtol=1e-10)
+
+
 def test_a_poisson_probability_from_the_table_of_factorials():
     x, mean = np.arange(600.0) % 290, special.expit(np.linspace(-30, 3, 600)) * 400
     assert_allclose(poisson_logpmf(x, mean), stats.poisson.logpmf(x, mean), rtol=1e-11)

@@ -1,12 +1,13 @@
 """The jackknife of single rows, each left out by Woodbury's identity in its own few coordinates."""
 
 from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from functools import cached_property
 
 import numpy as np
 
 from rootn.inference.covariance import normalised, quadratic
 from rootn.inference.jackknife.base import UNDETERMINED, Contributions, CriterionJackknife, Sums
+from rootn.inference.jackknife.quartics import LeftOut, Quartics
 from rootn.models.predictors import Predictors, total
 from rootn.models.products import in_threads
 from rootn.models.sampling import Sampling
@@ -15,17 +16,8 @@ from rootn.runtime.arrays import BoolArray, FloatArray
 # With more coordinates than this, a function is often decided by few rows, as a factor's level is.
 # Pairs are then summed without the rows that hold less than this share of a row's usual o.
 _WIDE, _NEGLIGIBLE = 32, 0.02
-
-
-class _LeftOut(NamedTuple):
-    """With Z a row's design, its move is H⁻¹Zᵀ ``scores``, and u = Zᵀ ``curvature`` Z M⁻¹c."""
-
-    predictors: Predictors
-    counts: FloatArray | None
-    scores: FloatArray
-    curvature: FloatArray
-    leverage: FloatArray
-    """Z M⁻¹Zᵀ."""
+# Beside a row whose curvature is inflated more than this, tables would lose the others' digits.
+_MOST_INFLATED = 100.0
 
 
 class RowJackknife(CriterionJackknife):
@@ -38,7 +30,7 @@ class RowJackknife(CriterionJackknife):
     ) -> None:
         super().__init__(pieces, sampling, free, inverse)
         parts = in_threads(self._left_out, pieces, len(free))
-        self._pieces = [piece for piece, _ in parts]
+        self._pieces, self._asked = [piece for piece, _ in parts], 0
         moves, bias, self._undetermined = np.sum([totals for _, totals in parts], axis=0)
         self._moves = self._observed_inverse @ moves @ self._observed_inverse
         self._bias = self.inverse @ bias @ self.inverse
@@ -48,7 +40,7 @@ class RowJackknife(CriterionJackknife):
         if not self._same or len(self._pieces[0].scores) > 1:
             return super().freedom_at_least(slopes)
 
-        def bounds(piece: _LeftOut) -> FloatArray:
+        def bounds(piece: LeftOut) -> FloatArray:
             parts = np.array([piece.scores[0] ** 2, piece.curvature[0, 0]]) * piece.leverage[0]
             return np.asarray(total(parts * parts, piece.counts))
 
@@ -59,7 +51,7 @@ class RowJackknife(CriterionJackknife):
         bound = np.minimum(2 * variances**2 / fourth_powers, 0.5 / squares)
         return np.asarray(np.minimum(bound, self.unit_count - 1))
 
-    def _left_out(self, piece: Contributions) -> tuple[_LeftOut, FloatArray]:
+    def _left_out(self, piece: Contributions) -> tuple[LeftOut, FloatArray]:
         """With the piece's parts of the three matrices, the first two before their inverses."""
         predictors, weights, counts = (
             piece.predictors,
@@ -83,7 +75,7 @@ class RowJackknife(CriterionJackknife):
         scores = np.einsum("abn,bn->an", inflation, scores)
         totals[0] = predictors.hessian(scores[:, None] * scores, counts)
         totals[1] = predictors.hessian(curvature, counts)
-        return _LeftOut(predictors, counts, scores, curvature, leverage), totals
+        return LeftOut(predictors, counts, scores, curvature, leverage), totals
 
     def _alone(
         self, predictors: Predictors, rows: np.ndarray, expected: FloatArray, leverage: FloatArray
@@ -96,12 +88,22 @@ class RowJackknife(CriterionJackknife):
         return np.asarray((directions / np.vecdot(directions.T, gradients.T)) @ directions.T)
 
     def _sums(self, slopes: FloatArray) -> Sums:
+        # Tables cost about as much as passes for this many functions.
+        width, self._asked = len(slopes), self._asked + slopes.shape[1]
+        if self._asked > 500 + width**4 / 30 and self._size > width**3 and self._quartics:
+            return self._quartics(self._observed_inverse @ slopes, self.inverse @ slopes)
         single = self._same and len(self._pieces[0].scores) == 1
         work = self._sums_of_single if single else self._sums_of
         parts = in_threads(lambda piece: work(piece, slopes), self._pieces, len(slopes))
         return Sums(*np.sum(parts, axis=0))
 
-    def _sums_of_single(self, piece: _LeftOut, slopes: FloatArray) -> FloatArray:
+    @cached_property
+    def _quartics(self) -> Quartics | None:
+        inflated = max(np.abs(_product(p.curvature, p.leverage)).max() for p in self._pieces)
+        is_safe = inflated < _MOST_INFLATED and len(self.inverse) <= _WIDE
+        return Quartics(self._pieces, len(self.inverse)) if is_safe else None
+
+    def _sums_of_single(self, piece: LeftOut, slopes: FloatArray) -> FloatArray:
         """Where a row has one coordinate, all three are sums of its move's fourth power."""
         squares, curvature = piece.scores[0] ** 2, piece.curvature[0, 0]
         own = curvature * curvature
@@ -113,7 +115,7 @@ class RowJackknife(CriterionJackknife):
             sums += weights[:, rows] @ np.square(move, out=move).T
         return sums
 
-    def _sums_of(self, piece: _LeftOut, slopes: FloatArray) -> FloatArray:
+    def _sums_of(self, piece: LeftOut, slopes: FloatArray) -> FloatArray:
         sums = np.zeros((3, slopes.shape[1]))
         observed = piece.predictors.moves_by_block(self._observed_inverse @ slopes)
         for rows, along, _, o, q in self._working(piece, slopes):
@@ -165,7 +167,7 @@ class RowJackknife(CriterionJackknife):
         return np.asarray(np.maximum(sums - diagonal, 0))
 
     def _working(
-        self, piece: _LeftOut, slopes: FloatArray
+        self, piece: LeftOut, slopes: FloatArray
     ) -> Iterator[tuple[slice, list[FloatArray], list[FloatArray], FloatArray, FloatArray]]:
         """For some rows at a time: Z M⁻¹c, u in their own coordinates, o and q; each (k, rows)."""
         for rows, along in piece.predictors.moves_by_block(self.inverse @ slopes):

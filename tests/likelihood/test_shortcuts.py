@@ -16,6 +16,7 @@ from benchmarks.coverage import regression_search as study
 from rootn.inference.methods.expansion import Expansion
 from rootn.inference.methods.rstar import RStar
 from rootn.inference.methods.together import Together
+from rootn.models.products import cross_products
 from rootn.models.special import poisson_logpmf
 from tests.support import assert_test_agrees
 
@@ -200,6 +201,13 @@ def test_the_jackknife_of_many_predictions_is_that_of_a_few(family):
     fit = study.fit(family, table, counts=rng.integers(1, 4, 1500))
     few = fit.predict_interval(table[-5:], method="jackknife")
     assert_allclose(fit.predict_interval(table, method="jackknife")[-5:], few, rtol=1e-10)
+
+
+@pytest.mark.parametrize("width", [2, 7])
+def test_the_compiled_products_of_some_rows_of_a_very_long_matrix(width):
+    rng = np.random.default_rng(8)
+    x, weights = rng.normal(size=(width, 500_000)).T[-3001:], rng.normal(size=3001)
+    assert_allclose(cross_products(x, weights, x), (x.T * weights) @ x, atol=1e-10)
 
 
 def test_a_poisson_probability_from_the_table_of_factorials():

@@ -8,6 +8,7 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import TypeVar
 
 import numpy as np
+from numpy.lib.stride_tricks import as_strided
 
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.threads import map_pieces
@@ -24,6 +25,8 @@ _SHORTEST_BLOCK, _WIDE_BLOCK = _SERIAL // _NARROW**2, 2048
 _PIECE = 24_576
 # Fewer pieces would not repay the start of the threads.
 _FEWEST_SHARED = 4
+# Only rows of a matrix at least this long are worth the time that Numba takes to load.
+_COMPILED = 500_000
 
 
 def long_pieces(size: int) -> list[slice]:
@@ -51,6 +54,8 @@ def cross_products(x: FloatArray, weights: FloatArray, other: FloatArray) -> Flo
     """xᵀ diag(weights) other, or a stack of them for a stack of ``weights``."""
     if weights.ndim > 1 or len(x) <= _SHORTEST_BLOCK:
         return np.asarray((x.T * weights[..., None, :]) @ other)
+    if other is x and x.shape[1] <= _NARROW and x.strides[0] == 8 <= x.strides[1] / _COMPILED:
+        return _compiled_squares(x, weights)
     products = np.zeros((x.shape[1], other.shape[1]))
     # A matrix times its own transpose takes half the work, if the weights have square roots.
     halved = other is x and x.shape[1] > _NARROW
@@ -60,6 +65,16 @@ def cross_products(x: FloatArray, weights: FloatArray, other: FloatArray) -> Flo
         weighted = x[rows].T * weights[rows]
         products += weighted @ (weighted.T if sign else other[rows])
     return -products if sign < 0 else products
+
+
+def _compiled_squares(x: FloatArray, weights: FloatArray) -> FloatArray:
+    """For some rows of a matrix in Fortran order."""
+    from rootn.models.product_kernels import weighted_squares
+
+    stride, width = x.strides[1] // 8, x.shape[1]
+    memory = as_strided(x, (stride * (width - 1) + len(x),), (8,), writeable=False)
+    lower = weighted_squares(memory, stride, width, np.array(weights, np.float64))
+    return np.asarray(lower + np.tril(lower, -1).T)
 
 
 def squares(x: FloatArray) -> FloatArray:

@@ -1,6 +1,7 @@
 """The jackknife of clusters, each left out through the spectrum of its share of the curvature."""
 
 from collections.abc import Iterator, Sequence
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -98,22 +99,39 @@ def _spectra(
 
     def of(rows: IntArray) -> tuple[FloatArray, FloatArray, IntArray, FloatArray]:
         own = [x if len(x) == 1 else x.take(rows, axis=0) for x in design]
-        flat = np.concatenate([np.broadcast_to(x, (*rows.shape, width)) for x in own], axis=1)
-        by_row = curvatures.take(rows, axis=-1)[..., None]
-        weighted = np.concatenate([sum(map(np.multiply, line, own)) for line in by_row], axis=1)
-        sums = np.hstack(list(scores.take(rows, axis=-1)))[:, None] @ flat
-        if flat.shape[1] < width:
-            span = np.linalg.qr(flat.mT)[0]
-            shares, axes = np.linalg.eigh((flat @ span).mT @ (weighted @ span))
+        by_row, pairs = curvatures.take(rows, axis=-1), list(product(enumerate(own), repeat=2))
+        sums = sum(map(_summed, own, scores.take(rows, axis=-1)))
+        if rows.shape[1] * len(own) < width:
+            each = [np.broadcast_to(x, (*rows.shape, width)) for x in own]
+            span = np.linalg.qr(np.concatenate(each, axis=1).mT)[0]
+            parts = (
+                _crossed(each[j] @ span, by_row[j, k], each[k] @ span) for (j, _), (k, _) in pairs
+            )
+            shares, axes = np.linalg.eigh(np.asarray(sum(parts)))
             axes = span @ axes
         else:
-            shares, axes = np.linalg.eigh(flat.mT @ weighted)
+            parts = (_crossed(x, by_row[j, k], other) for (j, x), (k, other) in pairs)
+            shares, axes = np.linalg.eigh(np.asarray(sum(parts)))
         counts = np.full(len(rows), shares.shape[1])
         return axes.mT.reshape(-1, width), shares.ravel(), counts, (sums @ axes).ravel()
 
     parts = in_threads(of, list(_batches(sampling.units, len(design) * width)), width)
     axes, shares, counts, along = map(np.concatenate, zip(*parts, strict=True))
     return _Spectra(axes, shares, counts.cumsum() - counts, along)
+
+
+def _summed(x: FloatArray, weights: FloatArray) -> FloatArray:
+    """Each cluster's weighted sum of its rows, (g, 1, f). ``x`` is (g, rows, f), or one row."""
+    return weights[:, None] @ x if x.ndim > 2 else weights.sum(axis=1)[:, None, None] * x
+
+
+def _crossed(x: FloatArray, weights: FloatArray, other: FloatArray) -> FloatArray:
+    """The same of the outer products of two rows."""
+    if x.ndim == 2:
+        return x.T * _summed(other, weights)
+    if other.ndim == 2:
+        return _summed(x, weights).mT * other
+    return (x * weights[..., None]).mT @ other
 
 
 def _batches(units: IntArray, row_size: int) -> Iterator[IntArray]:

@@ -48,4 +48,9 @@ class Quartics:
         first, second = self._pairs
         twice = (1.0 + (first != second))[:, None]
         d, o = (twice * own[first] * own[second] for own in (observed, expected))
-        return Sums(*(((table @ own) * own).sum(axis=0) for table, own in zip(self._tables, (d, o, o), strict=True)))
+        return Sums(
+            *(
+                ((table @ own) * own).sum(axis=0)
+                for table, own in zip(self._tables, (d, o, o), strict=True)
+            )
+        )

@@ -185,6 +185,8 @@ def _combined(weights: Sequence[FloatArray] | FloatArray, moves: list[FloatArray
 
 
 def _product(first: FloatArray, second: FloatArray) -> FloatArray:
+    if len(first) == 1:
+        return first * second
     return np.asarray(np.einsum("abn,bcn->acn", first, second))
 
 

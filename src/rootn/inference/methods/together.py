@@ -223,16 +223,16 @@ class Together:
         if self._adjustment is not None:
             correction = np.log(self._adjustment(points, slopes, log_system) / root) / root
             correction[np.abs(root) < NEAR] = 0
-        length: FloatArray = np.sqrt(offness + 1e-20) + 0 * (root + correction)
+        length = np.sqrt(offness + 1e-20) + 0 * (root + correction)
         if not seeks:
-            return _Step(back, length, root, correction)
+            return _Step(np.asarray(back), np.asarray(length), root, correction)
         wanted = goals * np.maximum(1 - correction / goals, NEAR)
         gap = wanted * wanted - squared
         room = slope * slope + curvature * gap
         advance = gap / (slope - np.sign(goals) * np.sqrt(np.maximum(room, slope * slope / 4)))
         length = np.where(slope * goals < 0, np.hypot(length, wanted - root), np.nan)
-        move: FloatArray = (back + advance[:, None] * along) / np.maximum(length, 1)[:, None]
-        return _Step(move, length, root, correction)
+        move = (back + advance[:, None] * along) / np.maximum(length, 1)[:, None]
+        return _Step(np.asarray(move), length, root, correction)
 
     def _lagrangian(
         self, target: Target, points: FloatArray, score: FloatArray, hessian: FloatArray

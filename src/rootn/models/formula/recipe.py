@@ -1,7 +1,7 @@
 """A side of a formula as a matrix, and the recipe for the same columns in new rows."""
 
 import itertools
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
 from math import prod
@@ -23,6 +23,10 @@ from rootn.models.formula.terms import Product, Term, as_input_error, products
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import PARAMETERS, VALUES
+from rootn.runtime.threads import map_pieces
+
+# Columns longer than this are worth a thread each.
+_LONG = 200_000
 
 Encoded = Mapping[Expression, Numbers | IntArray]
 """Each factor's numbers, or the codes of its levels."""
@@ -110,16 +114,22 @@ class Recipe:
         PARAMETERS.check(width)
         VALUES.check(width * rows.size)
         values, names, slices = np.empty((rows.size, width), order="F"), list[str](), {}
+        columns = []
         for term, term_parts in parts.items():
             start = len(names)
             for product in term_parts:
                 # As in R, the first factor's columns vary fastest.
                 for backwards in itertools.product(*reversed(product)):
                     name = ":".join(column[0] for column in reversed(backwards)) or "Intercept"
-                    _multiply(backwards, term.multiplier, values[:, len(names)])
-                    _require_finite(values[:, len(names)], name, rows)
+                    columns.append((backwards, term.multiplier))
                     names.append(name)
             slices[term.label] = slice(start, len(names))
+
+        def fill(j: int) -> None:
+            _multiply(*columns[j], values[:, j])
+            _require_finite(values[:, j], names[j], rows)
+
+        _by_column(fill, range(width), rows)
         if len(set(names)) < width:
             twice = next(name for name in names if names.count(name) > 1)
             raise InputError(f"The formula gives two coefficients the name {twice!r}.")
@@ -175,10 +185,14 @@ def build(terms: Sequence[Term], scope: Scope, rows: Rows, counts: FloatArray | 
             with as_input_error(f"The formula's {expression.text}"):
                 contrasts[expression, reduced] = codings[expression].contrast(reduced)
     read = dict.fromkeys(name for factor in factors.values() for name in factor.columns)
-    fitted = {name: rows[name].copy() for name in read}
+    fitted = dict(zip(read, _by_column(lambda name: rows[name].copy(), read, rows), strict=True))
     offsets = tuple(term for term in terms if term.is_offset)
     recipe = Recipe(layout, offsets, factors, codings, contrasts, fitted, rows.size)
     return recipe._matrix(encoded, rows)
+
+
+def _by_column(work: Callable[[Any], Any], columns: Iterable[Any], rows: Rows) -> list[Any]:
+    return map_pieces(work, columns) if rows.size > _LONG else list(map(work, columns))
 
 
 def _multiply(columns: Sequence[Any], multiplier: float, out: FloatArray) -> None:

@@ -6,8 +6,10 @@ Each peer gives less: Wald's limits at most, except for iminuit's profiles.
 import os
 import subprocess
 import sys
+import timeit
 import tracemalloc
 import warnings
+from unittest import mock
 
 import numpy as np
 import pandas as pd
@@ -196,21 +198,14 @@ def growth(task, family, small, large, **options):
 
 
 def two_cores(family, size):
-    """By the clock, so on a quiet machine. Threads are capped as a process starts."""
-    code = (
-        "import timeit; from benchmarks.speed.likelihood import table_of, whole_result; "
-        f"formula, table = table_of({family!r}, {size}, 10); "
-        f"print(min(timeit.repeat(lambda: whole_result(formula, {family!r}, table), number=1)))"
-    )
-    caps = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
-    one, two = (
-        float(
-            subprocess.check_output(
-                [sys.executable, "-c", code], env=os.environ | dict.fromkeys(caps, n)
-            )
-        )
-        for n in "12"
-    )
+    """By the clock, so on a quiet machine."""
+    formula, table = table_of(family, size, 10)
+    best = {"1": np.inf, "2": np.inf}
+    for threads in [*best] * 6:
+        with mock.patch.dict(os.environ, OMP_NUM_THREADS=threads, NUMBA_NUM_THREADS=threads):
+            took = timeit.timeit(lambda: whole_result(formula, family, table), number=1)
+        best[threads] = min(best[threads], took)
+    one, two = best.values()
     return faster(f"{family} regression, {size:,} × 10, two cores against one", two, one, 1.5)
 
 

@@ -4,8 +4,6 @@ Each peer gives less: Wald's limits at most, except for iminuit's profiles.
 """
 
 import os
-import subprocess
-import sys
 import timeit
 import tracemalloc
 import warnings
@@ -211,7 +209,7 @@ def two_cores(family, size):
 
 def run(quick):
     big = 100_000 if quick else 1_000_000
-    with warnings.catch_warnings(action="ignore"), threadpool_limits(1):
+    with warnings.catch_warnings(action="ignore"):
         for family in ("bernoulli", "poisson"):
             yield against_glum(family, big, 10, 1.2)
             yield against_glum(family, big // 10, 50, 1)

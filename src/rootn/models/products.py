@@ -5,6 +5,7 @@ go to ours. A wide one is left to BLAS.
 """
 
 from collections.abc import Callable, Iterator, Sequence
+from itertools import chain
 from typing import TypeVar
 
 import numpy as np
@@ -25,6 +26,8 @@ _SHORTEST_BLOCK, _WIDE_BLOCK = _SERIAL // _NARROW**2, 2048
 _PIECE = 24_576
 # Fewer pieces would not repay the start of the threads.
 _FEWEST_SHARED = 4
+# Handing over a task has its own cost, so each holds a few pieces while there are tasks enough.
+_FEWEST_TASKS, _MOST_IN_A_TASK = 16, 8
 # Only rows of a matrix at least this long are worth the time that Numba takes to load.
 _COMPILED = 500_000
 
@@ -40,7 +43,9 @@ def in_threads(
     """``work`` on each piece of a matrix of this ``width``."""
     if width > _NARROW or len(pieces) < _FEWEST_SHARED:
         return [work(piece) for piece in pieces]
-    return map_pieces(work, pieces)
+    step = min(len(pieces) // _FEWEST_TASKS + 1, _MOST_IN_A_TASK)
+    tasks = [pieces[begin : begin + step] for begin in range(0, len(pieces), step)]
+    return list(chain.from_iterable(map_pieces(lambda task: list(map(work, task)), tasks)))
 
 
 def blocks(size: int, width: int, other: int = 0) -> Iterator[slice]:

@@ -12,7 +12,6 @@ from unittest import mock
 import numpy as np
 import pandas as pd
 from scipy import special, stats
-from threadpoolctl import threadpool_limits
 
 import rootn as rn
 from benchmarks.harness import Row, faster, race, within

@@ -115,10 +115,11 @@ hostile = st.floats() | st.sampled_from([0.0, 1.0, 2.0, 1e-300, 1e300])
     hostile,
     st.sampled_from(["chi2", "adjusted", "bartlett", "bootstrap"]),
 )
-def test_hostile_arrays(x, value, calibration):
+def test_hostile_arrays(accepted, x, value, calibration):
     try:
         test = rn.el_test("mean", x, [value] * x.shape[1], calibration=calibration, reps=19)
     except rn.RootnError:
         return
+    accepted.append(test)
     assert test.statistic >= 0
     assert 0 <= test.pvalue <= 1

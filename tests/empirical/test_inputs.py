@@ -186,7 +186,7 @@ MODELS = [
 @pytest.mark.parametrize(("model", "options"), MODELS)
 @settings(max_examples=15)
 @given(st.sampled_from([hostile, tame, tame]), st.integers(0, 9), st.data())
-def test_hostile_tables(model, options, elements, size, draws):
+def test_hostile_tables(accepted, model, options, elements, size, draws):
     columns = draws.draw(arrays(float, (3, size), elements=elements, fill=st.nothing()))
     try:
         with quiet():
@@ -194,6 +194,7 @@ def test_hostile_tables(model, options, elements, size, draws):
             limits = fit.conf_int()
     except rn.RootnError:
         return
+    accepted.append(fit)
     assert fit.flags or np.isfinite([fit.params, fit.se]).all()
     assert (limits[:, 0] <= limits[:, 1]).all()
     assert_allclose(fit.probabilities.sum(), 1, rtol=1e-6)

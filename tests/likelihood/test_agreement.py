@@ -18,9 +18,9 @@ SETTINGS = {
 }
 
 
-def assert_agreement(fit, name, method, level):
+def assert_agreement(fit, name, method, level, least=-np.inf):
     low, high = limits = fit.conf_int(terms=name, method=method, level=level)[0]
-    assert_test_agrees(fit, name, limits, level, method=method)
+    assert_test_agrees(fit, name, limits, level, least, method=method)
     falling = fit.derive(lambda p: np.exp(-p[name] / (high - low)), method=method, level=level)
     assert_allclose(
         -np.log([falling.conf_high, falling.conf_low]), limits / (high - low), atol=1e-3
@@ -52,7 +52,7 @@ def test_a_slope(family, seed, level, clustered):
 def test_a_samples_last_parameter(family, seed):
     fit = rn.mle(family, study.draw(family, 25, np.random.default_rng(seed))["y"])
     for method in set(fit.interval_methods) - {"bootstrap", "wald"}:
-        assert_agreement(fit, fit.names[-1], method, 0.95)
+        assert_agreement(fit, fit.names[-1], method, 0.95, least=0)
 
 
 @pytest.mark.parametrize("level", [0.8, 0.95])

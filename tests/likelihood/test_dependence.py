@@ -160,3 +160,12 @@ def test_a_clustered_median_has_limits():
     thrice = rn.mle("laplace", np.repeat(y, 3), cluster=np.repeat(np.arange(41), 3)).conf_int()
     assert np.isfinite(once).all()
     assert_allclose(thrice, once, rtol=0.02)
+
+
+def test_a_weighted_level_of_one_row_gets_the_models_interval():
+    table = TABLE.assign(lone=np.arange(54) == 0)
+    fit = rn.mle(rn.regression("y ~ x + lone"), table, weights="w")
+    design = sm.add_constant(table[["x", "lone"]].astype(float))
+    peer = sm.WLS(table.y, design, table.w).fit()
+    assert_allclose(fit.conf_int()[2], peer.conf_int().loc["lone"])
+    assert fit.se[2] == pytest.approx(peer.bse["lone"])

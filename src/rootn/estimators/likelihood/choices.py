@@ -44,13 +44,13 @@ class Choices:
         self.inverse = errors.observed(maximum)
         self.jackknife = LazyJackknife(partial(errors.jackknife_of, maximum))
 
-    @property
+    @cached_property
     def cov_type(self) -> str:
         if self._asked is not None:
             return self._asked
         if not self._model.sampling.plain:
             # Leaving out a unit cannot show the error of a group that has no events at all.
-            return "outer" if self._is_penalised else "jackknife"
+            return "outer" if self._is_penalised or self._rests_on_one_row else "jackknife"
         return "outer" if self._doubts else "observed"
 
     @cached_property
@@ -78,7 +78,8 @@ class Choices:
             return [wald]
         jackknife = recentred(self._jackknife_method(1.0), model)
         methods: list[IntervalMethod] = [jackknife, wald]
-        if model.sampling.plain or self._asked in TRUSTING:
+        trusts = cov_type == "outer" and model.sampling.dependence is None
+        if model.sampling.plain or trusts or self._asked in TRUSTING:
             own = self._model_methods()
             first = self._quick_rstar if own[0] is self._rstar else own[0]
             second = self._jackknife_method(self._least_freedom, AmpleJackknife)
@@ -143,6 +144,14 @@ class Choices:
         return self._maximum.condition.separation is not None and bool(self._maximum.free.all())
 
     @property
+    def _rests_on_one_row(self) -> bool:
+        """Whether independent rows leave some parameter no jackknife, so the model must serve."""
+        if self._model.sampling.dependence is not None or not self._has_jackknife:
+            return False
+        basis = self._model.chart.basis[~self._maximum.on_edge]
+        return bool(len(basis) and self.jackknife.built.rests_on_one(basis).any())
+
+    @property
     def _has_jackknife(self) -> bool:
         return JackknifeT(self._maximum, self.jackknife).applies
 
@@ -181,6 +190,6 @@ class Choices:
         coefficients = self._model.predictors.coefficients
         return (
             np.ones_like(coefficients)
-            if self._misspecified or not coefficients.any()
+            if self._misspecified or not (coefficients.any() and self._model.sampling.plain)
             else coefficients
         )

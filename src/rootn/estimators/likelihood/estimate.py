@@ -83,7 +83,7 @@ def mle(
     >>> fit.params.round(3), fit.se.round(3)
     (array([1.]), array([0.183]))
     >>> fit.conf_int().round(3)
-    array([[0.684, 1.402]])
+    array([[0.686, 1.418]])
     """
     if cov_type is not None:
         check_choice(cov_type, "cov_type", COV_TYPES)

@@ -21,7 +21,8 @@ class Reparametrised(BaseFamily):
 
     def __init_subclass__(cls) -> None:
         if "usual" in vars(cls):
-            for name in ("name", "discrete", "defaults", "has_corners", "keep"):
+            traits = "discrete", "binomial", "fixed_variance", "has_corners"
+            for name in ("name", "defaults", "keep", *traits):
                 if name not in vars(cls):
                     setattr(cls, name, getattr(cls.usual, name))
 

@@ -140,3 +140,15 @@ def test_a_check_keeps_shared_inspections_the_end_of_follow_up_and_entries():
 def test_a_check_of_too_many_rows_gives_no_verdict():
     with pytest.raises(rn.InputError, match="cannot be simulated"):
         rn.mle("norm", [1, 2, 3], counts=[10**10] * 3).check(reps=2)
+
+
+def test_a_truncated_line_that_could_be_exponential_has_open_limits():
+    """As the mean falls, the law tends to an exponential whose rate is linear in x."""
+    x, y = np.arange(1.0, 7), np.array([2.0, 1, 5, 4, 9, 7])
+    fit = rn.mle(rn.regression("y ~ x"), {"x": x, "y": y}, entry=np.zeros(6))
+    rates = np.linspace(0.3, 1, 71)[:, None, None] - np.linspace(0, 0.049, 50)[:, None] * x
+    limiting = (np.log(rates) - rates * y).sum(axis=2).max()
+    levels = stats.chi2.cdf(2 * (fit.loglik - limiting) + np.array([-0.3, 0.3]), 1)
+    closed, opened = (fit.conf_int(method="profile", level=level) for level in levels)
+    assert np.isfinite(closed).all()
+    assert (opened[0, 0], opened[1, 1], opened[2, 1]) == (-np.inf, np.inf, np.inf)

@@ -19,6 +19,8 @@ _FAR = 3.0
 _AT_CUTOFF = 1e-4
 # A profile whose root changes by less than this over a long step has reached its limit.
 _FLAT = 1e-4
+# A profile that rises ever less, this many standard errors out, is on a ridge without an end.
+_REMOTE = 100.0
 # Numerical derivatives cannot follow a valley until it is that flat. This flat will do, when a
 # coordinate is some hundred times its usual size.
 _PLAIN, _FAR_ON_A_LINK, _FAR_ON_THE_LINE = 0.02, 5.0, 100.0
@@ -57,7 +59,7 @@ class Walk:
         if not curved and self._runs_outwards():
             return limit
         here = self._restart()
-        step, last_rise = max(-self._excess(here), 0.1) * unit, math.nan
+        step, last_rise, rise_before = max(-self._excess(here), 0.1) * unit, math.nan, math.nan
         for _ in range(_STEPS):
             distance = abs(here - self._start)
             if sign * (limit - here) <= 0 or distance > _UNBOUNDED * unit:
@@ -67,6 +69,9 @@ class Walk:
             on_plain = abs(last_rise) < _PLAIN if len(self.path) > 1 else self.path[0].edge.any()
             if on_plain and not curved and self._far_along_a_valley():
                 break
+            levelled = 0 <= last_rise < min(_PLAIN, -self._excess(here) / 10, rise_before / 2)
+            if levelled and not curved and len(self._others) < 2 and self._is_remote():
+                break  # Further out, descents lose their digits and would fake an end.
             # Short steps towards another minimum, so as not to leap over the gap before it.
             gaps = [abs(to - self._start) for to in self._others if sign * (to - here) > unit / 1e3]
             if not curved and math.isfinite(limit):  # Nor from a plateau over all the middle.
@@ -76,7 +81,8 @@ class Walk:
             if (excess := self._excess(there)) <= 0:
                 rise, stride = excess - self._excess(here), abs(there - here)
                 ahead = -1.05 * excess / rise if rise > 0 else math.inf
-                here, step, last_rise = there, stride * min(max(ahead, 0.02), 4.0), rise
+                here, step = there, stride * min(max(ahead, 0.02), 4.0)
+                rise_before, last_rise = last_rise, rise
                 continue
             tolerance = 1e-9 * min(unit, abs(there - here)) + 1e-300
             if len(self.path[0].u) > 1:
@@ -177,6 +183,12 @@ class Walk:
         j = int(np.abs(slopes).argmax())
         far = _FAR_ON_A_LINK if math.isfinite(self._limit) else _FAR_ON_THE_LINE
         return self._criterion.numerical and bool(self._sign * np.sign(slopes[j]) * u[j] > far)
+
+    def _is_remote(self) -> bool:
+        """Whether some coordinate has moved far further than its standard error allows."""
+        spread, moves = spread_at(self.path[0]), self.path[-1].u - self.path[0].u
+        errors = 1.0 if spread is None else np.sqrt(np.maximum(spread.diagonal(), 1.0))
+        return bool((np.abs(moves) > _REMOTE * errors).any())
 
     def _ran_off(self) -> bool:
         """Whether a coordinate is at the far side of the box, which is then what stops a walk."""

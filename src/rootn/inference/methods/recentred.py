@@ -17,9 +17,11 @@ from rootn.inference.methods.base import IntervalMethod
 from rootn.inference.methods.jackknife import JackknifeT
 from rootn.inference.methods.outer import Outer
 from rootn.models.row_model import RowModel
-from rootn.runtime.arrays import BoolArray, FloatArray
+from rootn.optimize.targets import Target
+from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 
-# The bias is about tr(JV) / √(2n) errors. Below this it moves a limit by under 0.5% of the width.
+# The bias is about tr(JV) / √(2n) of the model's errors. Below this many of the jackknife's, it
+# moves a limit by under 0.5% of the width.
 _SLIGHT = 0.02
 _STEP = 1e-3
 
@@ -59,6 +61,10 @@ class Recentred(Outer):
     def applies(self) -> bool:
         return self._jackknife.applies
 
+    def _widened(self, target: Target) -> IntArray:
+        which = super()._widened(target)
+        return which[:0] if len(which) and self.second is self._jackknife else which
+
 
 def _shift(method: JackknifeT, main: BoolArray, nobs: int) -> FloatArray | None:
     """What removes the bias; None if that is slight or cannot be found."""
@@ -76,7 +82,9 @@ def _shift(method: JackknifeT, main: BoolArray, nobs: int) -> FloatArray | None:
         key=lambda covariance: np.vdot(covariance, curvature),
     )
     absorbed = float(np.vdot(spread, curvature))
-    if not absorbed > _SLIGHT * math.sqrt(2 * nobs):
+    others = np.eye(len(main))[~main]
+    inflation = np.min(jackknife.of(others) / np.sqrt(quadratic(jackknife.inverse, others)))
+    if not absorbed > _SLIGHT * math.sqrt(2 * nobs) * inflation:
         return None
     slopes = np.zeros(len(main))
     for j in np.flatnonzero(~main):

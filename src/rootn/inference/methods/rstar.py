@@ -275,7 +275,8 @@ class _Root:
         root = math.copysign(math.sqrt(rise), self._centre - value)
         if found is None or abs(root) < NEAR:
             return root, 0.0
-        self._is_far = bool((np.abs(found.u - self._origin) * self._inner > FAR).any())
+        moves = np.abs(found.u - self._origin)
+        self._is_far = bool((moves * self._inner > FAR).any()) or not found.converged
         if found.edge.any() or self._is_far:
             return root, 0.0 if found.edge.any() else self._last
         hessian, slopes = found.hessian, self._target.jacobian(found.u)[0]

@@ -10,6 +10,7 @@ from rootn.optimize.criterion import Criterion, Minimum
 from rootn.optimize.descent import descend, feasible_near
 from rootn.optimize.edges import LEVEL
 from rootn.optimize.rugged import neighbouring_dips
+from rootn.optimize.valleys import CREEPING
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.progress import progress
 
@@ -50,7 +51,7 @@ def search(
                 _descend_all(criterion, neighbouring_dips(criterion, minima), minima)
             if not minima[0].value < best - 1e-6:
                 break
-        return minima
+        return minima[1:] if _only_crept_further(criterion, minima) else minima
 
 
 def search_with_start(
@@ -74,6 +75,15 @@ def search_from(
     with np.errstate(all="ignore"):
         _descend_all(criterion, list(starts), minima)
     return minima
+
+
+def _only_crept_further(criterion: Criterion, minima: Sequence[Minimum]) -> bool:
+    """Whether the lowest point is a descent that never ended, hardly below one that did."""
+    if not criterion.numerical or len(minima) < 2 or minima[0].converged:
+        return False
+    lowest, second = minima[:2]
+    level = second.value - lowest.value < CREEPING
+    return level and second.converged and not criterion.degenerate(second)
 
 
 def _promising(criterion: Criterion, pools: Sequence[FloatArray], keep: int) -> list[FloatArray]:

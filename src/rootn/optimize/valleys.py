@@ -23,7 +23,7 @@ _LEVEL = 3e-5
 # A valley flattens out, and has no more left to give than this many times its last stride.
 _HOPE = 5
 # Dozens of steps that gain no more than this are as far along a valley as rounding allows.
-_CREEPING = 0.01
+CREEPING = 0.01
 
 
 def follow_valley(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:
@@ -43,7 +43,7 @@ def follow_valley(objective: Objective, u: FloatArray, known: Sequence[Minimum])
     if not ran_off:
         steps = 0 if lowest.value > ceiling else 5 * _REGULAR
         found = newton(objective, lowest.u, known, steps) or lowest
-        if found.converged or not steps or lowest.value - found.value > _CREEPING:
+        if found.converged or not steps or lowest.value - found.value > CREEPING:
             return found
         lowest = _on_edge(found, j, int(np.sign(found.u[j] - before.u[j])))
     return replace(lowest, hessian=objective.derivatives(lowest.u)[2])

@@ -48,7 +48,7 @@ class Choices:
         self._recentred = recentred(self._by_jackknife, estimate.criterion.model)
         self.is_normal = self._by_jackknife.applies
         """Whether any parameter has a standard error."""
-        self._is_sparse = self.is_normal and self._lacks_variance()
+        self._is_sparse = self.is_normal and (self._lacks_variance() or self._rests_on_one_row())
 
     @property
     def cov_type(self) -> str:
@@ -133,6 +133,12 @@ class Choices:
             return Choices(examined(criterion, [rival], {}), None)._usual()
         except EstimationError:
             return Wald(Estimate(criterion, [rival]), Covariance.invalid(len(rival.u)))
+
+    def _rests_on_one_row(self) -> bool:
+        if self._asked is not None or self._sampling.dependence is not None:
+            return False
+        basis = self.estimate.chart.basis[~self.estimate.on_edge]
+        return bool(len(basis) and self.jackknife.built.rests_on_one(basis).any())
 
     def _lacks_variance(self) -> bool:
         """Whether the rows' terms hardly vary along some direction."""

@@ -22,7 +22,7 @@ settings.load_profile("seeded")
 
 @pytest.fixture
 def accepted():
-    """A property of hostile input adds each case that was not refused. There must be some."""
+    """A property of hostile input adds a mark for each case not refused. There must be some."""
     cases = []
     yield cases
     assert cases, "every case was refused"

@@ -236,7 +236,7 @@ def test_hostile_samples(accepted, model, data, alpha, lam, weight):
     except rn.RootnError:
         return
     assert_sound(fit)
-    accepted.append(fit)
+    accepted.append(True)
 
 
 @FLAGGED
@@ -265,7 +265,7 @@ def test_hostile_tables(accepted, family, rows, alpha):
     except rn.RootnError:
         return
     assert_sound(fit)
-    accepted.append(fit)
+    accepted.append(True)
 
 
 @pytest.mark.filterwarnings("ignore::rootn.FitWarning")

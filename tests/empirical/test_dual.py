@@ -120,6 +120,6 @@ def test_hostile_arrays(accepted, x, value, calibration):
         test = rn.el_test("mean", x, [value] * x.shape[1], calibration=calibration, reps=19)
     except rn.RootnError:
         return
-    accepted.append(test)
+    accepted.append(True)
     assert test.statistic >= 0
     assert 0 <= test.pvalue <= 1

@@ -194,7 +194,7 @@ def test_hostile_tables(accepted, model, options, elements, size, draws):
             limits = fit.conf_int()
     except rn.RootnError:
         return
-    accepted.append(fit)
+    accepted.append(True)
     assert fit.flags or np.isfinite([fit.params, fit.se]).all()
     assert (limits[:, 0] <= limits[:, 1]).all()
     assert_allclose(fit.probabilities.sum(), 1, rtol=1e-6)

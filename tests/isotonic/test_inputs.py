@@ -177,7 +177,7 @@ def test_hostile_tables_give_a_result_or_our_error(accepted, data, size, chosen,
         fit = rn.isotonic(*model, missing="drop", **options)
     except rn.InputError:
         return
-    accepted.append(fit)
+    accepted.append(True)
     assert np.isfinite(fit.params).all()
     for limits in (fit.conf_int(), fit.conf_band()):
         assert np.all((limits[:, 0] <= fit.params) & (fit.params <= limits[:, 1]))

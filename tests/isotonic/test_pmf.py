@@ -138,7 +138,7 @@ def test_hostile_samples_give_a_result_or_our_error(accepted, rows, finite):
             fit = rn.isotonic_pmf(PLANE, rows[:, :2], counts=rows[:, 2], missing="drop")
     except rn.InputError:
         return
-    accepted.append(fit)
+    accepted.append(True)
     for limits in (fit.conf_int(), fit.conf_band()):
         assert np.all(
             np.diff([0 * fit.params, limits[..., 0], fit.params, limits[..., 1]], axis=0) >= 0

@@ -225,11 +225,10 @@ for family, options in [("poisson", {}), ("norm", {"cluster": np.arange(120_000)
     fit = rn.mle(rn.regression("y ~ a+b+c+d+e+f+g+h+i+j", family), table, **options)
     print(fit.loglik, fit.params.tolist(), fit.se.tolist(), fit.conf_int().tolist())
 """
-    caps = ("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "NUMBA_NUM_THREADS")
+    caps = ("OMP_NUM_THREADS", "NUMBA_NUM_THREADS")  # BLAS's own threads may change last digits.
+    alike = os.environ | {"OPENBLAS_NUM_THREADS": "1"}
     one, two = (
-        subprocess.check_output(
-            [sys.executable, "-c", code], env=os.environ | dict.fromkeys(caps, n)
-        )
+        subprocess.check_output([sys.executable, "-c", code], env=alike | dict.fromkeys(caps, n))
         for n in "12"
     )
     assert one == two

@@ -91,6 +91,7 @@ def test_a_task_that_always_kills_its_worker_is_an_error():
         runner.replicate(lambda rng: os._exit(1), 4, seed=0, n_jobs=2)
 
 
+@pytest.mark.filterwarnings("ignore:`apply_async` is deprecated")  # Within joblib 1.5.0.
 def test_a_dask_cluster_agrees_also_when_a_worker_is_killed(serial, tmp_path):
     settings = {"n_workers": 2, "threads_per_worker": 1, "silence_logs": logging.CRITICAL}
     loopback = {

@@ -143,8 +143,12 @@ def _is_optimum(likelihood: Likelihood, other: Minimum, best: Minimum) -> bool:
         return False
     if other.edge.any() and other.value > best.value + RIVAL_MARGIN:
         return False
+    model = likelihood.model
+    has_walls = not (model.predictors.alike or regularity.is_regular(model, other.u))
+    if has_walls and any(regularity.ends_met(model, other.u)):
+        return False  # Among the rows' many walls, a descent can stall anywhere.
     if other.hessian is None and np.array_equal(other.edge, best.edge):
-        return best.hessian is None and not best.edge.any() and likelihood.model.predictors.alike
+        return best.hessian is None and not best.edge.any() and model.predictors.alike
     return True
 
 

@@ -6,6 +6,7 @@ import numpy as np
 from scipy import optimize, special, stats
 
 import rootn as rn
+from benchmarks.coverage import _mixtures
 from benchmarks.coverage import likelihood_search as samples
 from benchmarks.harness import Row
 
@@ -129,9 +130,11 @@ def run(quick):
             for sample in range(4 if quick else 30):
                 rng = np.random.default_rng([index, sample])
                 table = draw(name, 100, rng)
-                outcomes += shortfalls(
-                    name, table, multistart(name, table, 4 + 3 * len(truth), rng)
-                )
+                best = multistart(name, table, 4 + 3 * len(truth), rng)
+                if name == "normal_mixture":
+                    x = np.c_[np.ones(100), table["a"], table["b"]]
+                    best = max(best, _mixtures.highest(x, table["y"], 1500, rng))
+                outcomes += shortfalls(name, table, best)
             silent = sum(not flags and not short <= 1e-6 for flags, short in outcomes)
             short = sum(not short <= 1e-6 for _, short in outcomes)
             flagged = np.mean([bool(flags) for flags, _ in outcomes])

@@ -191,3 +191,16 @@ def test_a_users_family_predicts_its_mean():
     )
     fit = rn.mle(rn.regression("y ~ x", rayleigh), POSITIVE)
     assert_allclose(fit.predict({"x": [0, 1]}), np.exp(fit.params.cumsum()) * np.sqrt(np.pi / 2))
+
+
+def test_a_cauchy_regression_has_its_closed_form_information():
+    y = X + np.random.default_rng(4).standard_cauchy(80)
+    fit = rn.mle(rn.regression("y ~ x", "cauchy"), {"x": X, "y": y}, cov_type="expected")
+    variances = np.append(np.linalg.inv(COLUMNS.T @ COLUMNS).diagonal(), 1 / 80)
+    assert_allclose(fit.se, fit.params[-1] * np.sqrt(2 * variances), rtol=1e-6)
+
+
+def test_a_true_cauchy_regression_is_seldom_called_misspecified():
+    tables = (study.draw("cauchy", 100, np.random.default_rng(seed)) for seed in range(100))
+    flagged = sum("misspecified" in study.fit("cauchy", table).flags for table in tables)
+    assert flagged <= stats.binom.ppf(0.999, 100, 0.01)

@@ -4,7 +4,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rootn.models.families.base import NORMAL_SCORES, BaseFamily, Theta
+from rootn.models.families.base import BaseFamily, Theta
+from rootn.models.families.quadrature import NORMAL_SCORES
 from rootn.models.law import Law
 from rootn.models.observation import Observations, log_tail
 from rootn.models.predictors import Predictors

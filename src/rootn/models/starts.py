@@ -30,11 +30,13 @@ def pools(model: RowModel, rng: np.random.Generator) -> list[FloatArray]:
     if main is None or main.alike:
         return around(model, None, law.pools)
     pilots: list[FloatArray | None] = [Pilot(model).least_squares()]
+    tilted = []
     if not has_single_peak(model):
         if not law.family.discrete:
-            pilots += list(trimmed_fits(Pilot(model, rng), rng)[0][:_TRIMMED])
+            pilots += list(trimmed_fits(rows := Pilot(model, rng), rng)[0][:_TRIMMED])
+            tilted = _tilted(model, rows, rng)
         pilots.append(None)
-    return [pool for pilot in pilots for pool in around(model, pilot, law.pools)]
+    return [pool for pilot in pilots for pool in around(model, pilot, law.pools)] + tilted
 
 
 def has_single_peak(model: RowModel) -> bool:
@@ -72,7 +74,6 @@ def around(model: RowModel, coefficients: FloatArray | None, find: Finder) -> li
     (x, share), main, j = model.outline(), model.main, model.law.main_index
     if main is None:
         return find(x, share)
-    ones = [None if each is None else _intercept(each.x) for each in model.predictors.linear]
     trusted = coefficients is not None
     if coefficients is None:  # The flattest that the offset allows.
         coefficients = np.zeros(main.x.shape[1])
@@ -92,11 +93,7 @@ def around(model: RowModel, coefficients: FloatArray | None, find: Finder) -> li
                     model.law.chart.bounded, shifts.clip(-_MODERATE, _MODERATE), shifts
                 )
             shifts[:, j] = 0.0 if trusted else pool[:, j] - median(trend)
-        points = np.empty((len(pool), model.predictors.width))
-        for k, (own, block) in enumerate(zip(ones, model.predictors.blocks, strict=True)):
-            points[:, block] = np.outer(shifts[:, k], 1.0 if own is None else own)
-        points[:, : len(coefficients)] += coefficients
-        found.append(points)
+        found.append(_points(model, shifts, coefficients))
     return found
 
 
@@ -117,6 +114,24 @@ def relabelled(model: RowModel, u: FloatArray) -> FloatArray:
         is_main = k == law.main_index
         moved[block] = u[block] + ordered[k] * _intercept(main.x) if is_main else ordered[k]
     return moved
+
+
+def _points(model: RowModel, shifts: FloatArray, coefficients: FloatArray) -> FloatArray:
+    """Where every row's coordinates are ``shifts``, plus the trend of the main ``coefficients``."""
+    points, predictors = np.empty((len(shifts), model.predictors.width)), model.predictors
+    for shift, own, block in zip(shifts.T, predictors.linear, predictors.blocks, strict=True):
+        points[:, block] = np.outer(shift, 1.0 if own is None else _intercept(own.x))
+    points[:, : coefficients.shape[-1]] += coefficients
+    return points
+
+
+def _tilted(model: RowModel, rows: Pilot, rng: np.random.Generator) -> list[FloatArray]:
+    law, found = model.law, []
+    if law.conversion is None:
+        for pool in filter(None, law.family.tilted_starts(rows.x, rows.target, rows.share, rng)):
+            shifts = np.array([law.locate(theta) for _, theta in pool])
+            found.append(_points(model, shifts, np.array([own for own, _ in pool])))
+    return found
 
 
 def _kind(model: RowModel) -> str | None:

@@ -9,10 +9,9 @@ from types import MappingProxyType
 from typing import Any
 
 import numpy as np
-from scipy.special import ndtr
 
 from rootn.models.chart import Chart, Parameter
-from rootn.models.families.quadrature import PROBABILITIES, Nodes
+from rootn.models.families.quadrature import NORMAL_SCORES, PROBABILITIES, Nodes
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 
@@ -34,11 +33,6 @@ SCALE = Parameter("scale", lower=0, role="scale")
 LOC_AT_ZERO = MappingProxyType({"loc": 0.0})
 # The share of a law of counts that lies beyond each end of its `count_range`.
 _BEYOND = np.array([1e-10])
-
-_SCORES, _WEIGHTS = np.polynomial.hermite_e.hermegauss(20)
-NORMAL_SCORES = ndtr(_SCORES), ndtr(-_SCORES), _WEIGHTS / _WEIGHTS.sum()
-"""Gauss-Hermite points as probabilities below and above, with their weights. Scores are smooth in
-a value's normal score, and twenty points give the correction of r* to four digits."""
 
 Tails = Callable[[float], tuple[float, float]]
 """From a value t of a statistic T to P(T ≤ t) and P(T > t)."""
@@ -109,6 +103,15 @@ class BaseFamily(ABC):
     @abstractmethod
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         """Where the likelihood's maxima may lie. ``share`` weighs the values, and sums to 1."""
+
+    def tilted_starts(
+        self, design: FloatArray, x: FloatArray, share: FloatArray, rng: np.random.Generator
+    ) -> list[list[tuple[FloatArray, Theta]]]:
+        """Pools for a regression's maxima that have slopes of their own, which no pilot fit finds.
+
+        Each start is the ``design``'s coefficients, and the law of what they leave of ``x``.
+        """
+        return []
 
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
         return self.logpdf(x, theta), [], []

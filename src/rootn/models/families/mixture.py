@@ -3,22 +3,33 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from itertools import compress
 from typing import Any
 
 import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
 from scipy.special import expit, log_ndtr, ndtr
 
 from rootn.models.chart import Chart, Parameter
-from rootn.models.families.base import BaseFamily, Formulas, Main, Pools, Theta, moments, quantiles
+from rootn.models.families.base import (
+    BaseFamily,
+    Formulas,
+    Main,
+    Pools,
+    Theta,
+    moments,
+    peaks,
+    quantiles,
+)
+from rootn.models.families.mixture_planes import EM_STEPS, SCALE_RATIO_FLOOR, parallel_planes
 from rootn.models.families.quadrature import Nodes
 from rootn.models.families.reparametrised import Reparametrised
 from rootn.models.families.symmetric import Normal, normal_quantile
 from rootn.runtime.arrays import FloatArray
 
-SCALE_RATIO_FLOOR = 0.05
-"""Without a floor, one component shrinks onto an observation and the likelihood is unbounded."""
-
-_EM_STEPS, _MOST_TIES = 25, 16
+_MOST_TIES, _RUN_LENGTHS = 16, (2, 3, 5, 8, 12, 18, 27)
+# The ratio of the scales below which one component counts as narrow.
+_NARROW = 0.25
 
 
 class NormalMixture(BaseFamily):
@@ -63,7 +74,7 @@ class NormalMixture(BaseFamily):
         share = np.asarray(np.bincount(places, share), dtype=np.float64)
         members = _runs(x, share)
         tiny = 1e-6 * moments(x, share)[1]
-        for _ in range(_EM_STEPS):
+        for _ in range(EM_STEPS):
             weights = members * share, (1 - members) * share
             w = [part.sum(axis=1, keepdims=True) + 1e-300 for part in weights]
             locs = [(part @ x)[:, None] / total for part, total in zip(weights, w, strict=True)]
@@ -171,6 +182,16 @@ class ShiftedMixture(Reparametrised):
     def chart(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Chart:
         return _floored(super().chart(x, share, held))
 
+    def tilted_starts(
+        self, design: FloatArray, x: FloatArray, share: FloatArray, rng: np.random.Generator
+    ) -> list[list[tuple[FloatArray, Theta]]]:
+        coefficients, w, first, gap, second = parallel_planes(design, x, share, rng)
+        laws = np.c_[w, 0 * w, first, gap, second].tolist()
+        starts = list(zip(coefficients, laws, strict=True))
+        # Narrow rivals get descents of their own: where there are some, a better one may be missed.
+        narrow = np.minimum(first / second, second / first) < _NARROW
+        return [list(compress(starts, chosen)) for chosen in (narrow, ~narrow)]
+
     def relabelled(self, theta: Theta) -> Theta:
         w, loc, first, gap, second = theta
         return theta if np.all(gap >= 0) else (1 - w, loc + gap, second, -gap, first)
@@ -199,12 +220,15 @@ def _runs(x: FloatArray, share: FloatArray) -> FloatArray:
     runs += [
         (cuts[first], cuts[first + span]) for span in (2, 4, 8) for first in range(1, 10 - span)
     ]
-    for length in (2, 3, 5, 9):
-        if length < len(x):
-            widths = x[length - 1 :] - x[: 1 - length]
-            tightest = np.argsort(widths)[: 4 * length : length]
-            ends = [0, len(widths) - 1, *tightest.tolist()]
-            runs += [(x[first], x[first + length - 1]) for first in ends]
+    centre, spread = moments(x, share)
+    for length in (length for length in _RUN_LENGTHS if length < len(x)):
+        low, high = x[: 1 - length], x[length - 1 :]
+        # A run stands out as far as one normal law would put few values in it.
+        z = ((low + high) / 2 - centre) / spread
+        surprise = z * z / 2 - np.log(high - low + SCALE_RATIO_FLOOR * spread)
+        nearby = sliding_window_view(np.pad(surprise, length // 2, "edge"), length | 1).max(axis=1)
+        firsts = [0, len(low) - 1, *peaks(np.where(surprise == nearby, surprise, -np.inf), 5)]
+        runs += [(x[first], x[first + length - 1]) for first in firsts]
     runs += [(x[j], x[j]) for j in np.argsort(-share)[:_MOST_TIES] if share[j] > 1.5 * share.min()]
     lower, upper = np.array(runs).T[:, :, None]
     return np.asarray((x >= lower) & (x <= upper), dtype=np.float64)

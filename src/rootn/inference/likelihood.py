@@ -11,7 +11,8 @@ import numpy as np
 from rootn.inference import regularity
 from rootn.inference.bootstrap import subsample
 from rootn.models import starts
-from rootn.models.gaps import has_walls, support_gaps
+from rootn.models.gaps import row_gaps, support_gaps
+from rootn.models.kinks import has_kink
 from rootn.models.observation import Observations
 from rootn.models.predictors import Predictors, total
 from rootn.models.products import in_threads, long_pieces
@@ -21,9 +22,7 @@ from rootn.models.separation import has_flat_direction
 from rootn.models.sufficient import Sufficient
 from rootn.models.terms import CHANGE, Terms
 from rootn.optimize.criterion import Criterion, Derivatives, Minimum
-from rootn.optimize.search import search
 from rootn.runtime.arrays import FloatArray
-from rootn.runtime.seeds import generator
 
 # Above this many values, sufficient statistics pay for themselves.
 _MANY = 1000
@@ -33,6 +32,8 @@ _SUBSAMPLE, _SUBSAMPLE_FOR_EACH = 3000, 250
 _DIFFERENCED = 1e-6
 # In long data, a last step this short changes no standard error's first six digits.
 _UNSEEN_STEP = 1e-6
+# A difference that hardly ever straddles a kink, and still has six digits.
+_FINE_STEP = 1e-9
 
 _Result = TypeVar("_Result")
 
@@ -69,6 +70,9 @@ class Likelihood(Criterion):
         if model.observations.differenced(model.law):
             self.resolution = _DIFFERENCED
         self.numerical, self.gaps = not model.law.analytic, support_gaps(model)
+        self.row_gaps = row_gaps(model)
+        if self.numerical and not (model.predictors.alike or model.law.family.discrete):
+            self.slopes = self._slopes
         roles = [parameter.role for parameter in self.chart.parameters]
         self.ends_in_loc_and_scale = roles[-3:] == ["shape", "loc", "scale"]
         self._sufficient = Sufficient.of(model) if model.sampling.size > _MANY else None
@@ -105,6 +109,9 @@ class Likelihood(Criterion):
         for more in others:
             value, gradient, hessian = value + more[0], gradient + more[1], hessian + more[2]
         return value if math.isfinite(value) else math.inf, gradient, hessian
+
+    def is_kinked(self, u: FloatArray) -> bool:
+        return self.slopes is not None and has_kink(self.model, u)
 
     def map(self, work: Callable[[Piece], _Result], *, condensed: bool = False) -> list[_Result]:
         """``work`` on all the rows, or if ``condensed`` on any few with the same likelihood."""
@@ -153,22 +160,10 @@ class Likelihood(Criterion):
 
     def known_minima(self) -> Sequence[Minimum]:
         model = self.summary
-        if model.law.family.has_corners:
-            points = starts.corners(model, starts.corner_pools(model))
-        elif not model.predictors.alike and has_walls(model.law):
-            points = starts.corners(model, self._sample_maximum)
-        else:
-            return ()
+        points = starts.corners(model) if model.law.family.has_corners else []
         edges = ((u >= self.high).astype(np.int64) - (u <= self.low) for u in points)
         found = [Minimum(u, self.value(u), edge) for u, edge in zip(points, edges, strict=True)]
         return [minimum for minimum in found if minimum.value < math.inf]
-
-    def _sample_maximum(self, x: FloatArray, share: FloatArray) -> list[FloatArray]:
-        """Of values that all have one law, whose search can follow a moving end."""
-        sample = Likelihood(_as_sample(self.model, x, share * self.model.nobs))
-        return [
-            best.u[None] for best in search(sample, generator(0))[:1] if not sample.degenerate(best)
-        ]
 
     def canonical(self, u: FloatArray) -> FloatArray:
         return starts.relabelled(self.model, u)
@@ -200,6 +195,16 @@ class Likelihood(Criterion):
     def _few_pieces(self) -> list[Piece]:
         is_whole = self.summary is self.model
         return self._pieces if is_whole else [Piece(self.summary, remembers=True)]
+
+    def _slopes(self, u: FloatArray) -> FloatArray:
+        model, law = self.model, self.model.law
+        w = model.predictors.values(u)
+        heights, ahead = model.observations.log_likelihoods(law, w), []
+        for j in range(len(law.free)):
+            moved = [*w[:j], w[j] + _FINE_STEP, *w[j + 1 :]]
+            ahead.append(model.observations.log_likelihoods(law, moved))
+        by_rows = (heights - np.array(ahead)) / _FINE_STEP
+        return model.predictors.gradient(by_rows, model.sampling.multipliers)
 
     def _scores(self, piece: Piece, u: FloatArray) -> FloatArray:
         return piece.model.predictors.expanded(piece.terms(u).gradient)
@@ -240,11 +245,7 @@ def _condensed(model: RowModel, sufficient: Sufficient | None) -> RowModel:
     few = model.law.family.condense(sufficient.places, sufficient.weights / model.nobs)
     if few is None or not np.isfinite(few).all():
         return model
-    return _as_sample(model, few, np.full(len(few), model.nobs / len(few)))
-
-
-def _as_sample(model: RowModel, x: FloatArray, multipliers: FloatArray) -> RowModel:
-    law = model.law
-    predictors = Predictors.constants(len(x), len(law.free))
-    seen = Observations.standardised(law.units, x)
-    return RowModel(law, predictors, seen, Sampling(len(x), multipliers), law.chart)
+    law, size = model.law, len(few)
+    seen, counts = Observations.standardised(law.units, few), np.full(size, model.nobs / size)
+    predictors = Predictors.constants(size, len(law.free))
+    return RowModel(law, predictors, seen, Sampling(size, counts), law.chart)

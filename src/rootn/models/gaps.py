@@ -27,16 +27,27 @@ def support_gaps(model: RowModel) -> Callable[[FloatArray], FloatArray] | None:
     None if no end moves, or if the family has formulas, which hold right up to an end.
     """
     law, seen = model.law, model.observations
-    if not model.predictors.alike or seen.censored.all() or not has_walls(law):
+    if not model.predictors.alike or seen.censored.all() or law.analytic or not _ends_move(law):
         return None
     x = seen.x[~seen.censored]
     extremes, units = np.array([x.min(), x.max()]), gap_units(x) * [1, -1]
     return partial(_gaps, model, extremes, units)
 
 
-def has_walls(law: Law) -> bool:
-    """Whether a density without formulas has an end that some free parameter moves."""
-    if law.analytic or law.family.discrete:
+def row_gaps(model: RowModel) -> Callable[[FloatArray], FloatArray] | None:
+    """The same as `support_gaps` for every exact row, where their laws differ."""
+    law, seen = model.law, model.observations
+    if model.predictors.alike or (law.analytic and not law.family.has_corners):
+        return None
+    if seen.censored.all() or not _ends_move(law):
+        return None
+    rows = model if seen.plain else model.take(np.flatnonzero(~seen.censored))
+    return partial(_row_gaps, rows, gap_units(rows.observations.x))
+
+
+def _ends_move(law: Law) -> bool:
+    """Whether a density has an end that some free parameter moves."""
+    if law.family.discrete:
         return False
     # Whether an end is finite may depend on the signs of the shapes.
     points = (np.full(len(law.free), at) for at in (-0.7, -0.3, 0.3, 0.7))
@@ -46,3 +57,8 @@ def has_walls(law: Law) -> bool:
 
 def _gaps(model: RowModel, extremes: FloatArray, units: FloatArray, u: FloatArray) -> FloatArray:
     return np.asarray((extremes - model.law.family.support(model.theta(u))) / units)
+
+
+def _row_gaps(model: RowModel, units: FloatArray, u: FloatArray) -> FloatArray:
+    x, (lower, upper) = model.observations.x, model.law.family.support(model.theta(u))
+    return np.concatenate([(x - lower) / units[0], (upper - x) / units[1]])

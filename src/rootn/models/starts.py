@@ -45,9 +45,13 @@ def has_single_peak(model: RowModel) -> bool:
     return law.family.single_peak and law.analytic and usual
 
 
-def corners(model: RowModel, find: Finder) -> list[FloatArray]:
-    """The maxima at which an end of the support meets the data; ``find`` gives a sample's."""
+def corners(model: RowModel) -> list[FloatArray]:
+    """The maxima, known in closed form, at which an end of the support meets the data."""
     law, main = model.law, model.main
+
+    def find(x: FloatArray, share: FloatArray) -> list[FloatArray]:
+        return [w[None] for w in law.corners(x, share)]
+
     if not model.observations.plain:
         return []
     if model.predictors.alike:
@@ -62,11 +66,6 @@ def corners(model: RowModel, find: Finder) -> list[FloatArray]:
         if ends.any():
             found += [pool[0] for pool in around(model, pilot.envelope(*ends), find)]
     return [_inside(model, u) for u in found]
-
-
-def corner_pools(model: RowModel) -> Finder:
-    """The corners that the family has in closed form."""
-    return lambda x, share: [w[None] for w in model.law.corners(x, share)]
 
 
 def around(model: RowModel, coefficients: FloatArray | None, find: Finder) -> list[FloatArray]:

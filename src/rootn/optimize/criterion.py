@@ -63,6 +63,16 @@ class Objective(ABC):
     gaps: Callable[[FloatArray], FloatArray] | None = None
     """If ends of a support move: how far each is from the data, and negative once past them."""
 
+    row_gaps: Callable[[FloatArray], FloatArray] | None = None
+    """The same for every row, where each has a support of its own."""
+
+    slopes: Callable[[FloatArray], FloatArray] | None = None
+    """If each row may have a kink of its own: the gradient, right up to any kink."""
+
+    def is_kinked(self, u: FloatArray) -> bool:
+        """Whether the rows do have such kinks there, which Newton's method cannot pass."""
+        return False
+
     @abstractmethod
     def value(self, u: FloatArray) -> float:
         """Infinite or NaN where ``u`` is infeasible."""

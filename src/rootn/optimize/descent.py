@@ -8,15 +8,19 @@ import numpy as np
 
 from rootn.optimize.centred import Centred
 from rootn.optimize.criterion import Minimum, Objective
+from rootn.optimize.kinks import across_kinks
 from rootn.optimize.newton import ENDGAME, edges_at, newton
+from rootn.optimize.row_walls import among_walls, least_gap
 from rootn.optimize.valleys import follow_valley
-from rootn.optimize.walls import AlongWalls, touches
+from rootn.optimize.walls import PINNED, AlongWalls, touches
 from rootn.runtime.arrays import FloatArray
 
 # Two walls are pinned or opened a few times at most.
 _ROUNDS = 8
 # From a minimum found in other coordinates, Newton needs a step or two.
 _POLISH = 4
+# A descent that a wall has stopped is nearer to it than this.
+_BESIDE = 1e-6
 
 
 def descend(
@@ -34,6 +38,8 @@ def descend(
             return simplex(objective, u)
         if objective.numerical and objective.ends_in_loc_and_scale:
             return _centred(objective, u, known)
+        if objective.row_gaps is not None:
+            return _among_walls(objective, u, known)
         if objective.gaps is None:
             return _newton_then_simplex(objective, u, known)
         return _along_walls(objective, u, known)
@@ -89,14 +95,42 @@ def _newton(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Mi
 def _newton_then_simplex(
     objective: Objective, u: FloatArray, known: Sequence[Minimum]
 ) -> Minimum | None:
-    found = _newton(objective, u, known)
-    if found is None or found.hessian is not None or not found.converged:
+    found = _at(objective, u) if objective.is_kinked(u) else _newton(objective, u, known)
+    if found is None or found.hessian is not None:
         return found
-    walked = simplex(objective, found.u) or found
-    if walked.value > found.value - ENDGAME:
+    # Steps that ran out may have zigzagged across kinks, which matters only at the lowest point.
+    is_lowest = not known or found.value < known[0].value
+    if not found.converged and (objective.slopes is None or not is_lowest):
+        return found
+    walked = found if objective.slopes is None else across_kinks(objective, found.u, known)
+    if walked in known:
+        return walked
+    if objective.slopes is None or _is_cornered(objective, walked.u):
+        walked = simplex(objective, walked.u) or walked
+    if walked.value > found.value - ENDGAME or objective.is_kinked(walked.u):
         return walked
     again = _newton(objective, walked.u, known)
     return again if again is not None and again.hessian is not None else walked
+
+
+def _is_cornered(objective: Objective, u: FloatArray) -> bool:
+    """Whether ``u`` lies against a wall, as of a density whose support was not declared."""
+    moves = _BESIDE * np.vstack([np.eye(len(u)), -np.eye(len(u))])
+    return not all(objective.value(u + move) < math.inf for move in moves)
+
+
+def _among_walls(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:
+    if not objective.numerical:  # Such a density vanishes at its ends, but for extreme shapes.
+        found = newton(objective, u, known)
+        if found is None or found.hessian is not None:
+            return found
+        u = found.u
+    if objective.is_kinked(u) and objective.value(u) < math.inf:
+        return _newton_then_simplex(objective, u, known)
+    found = among_walls(objective, u)
+    if found is None or (found.converged and least_gap(objective, found.u) < 10 * PINNED):
+        return found
+    return _newton_then_simplex(objective, found.u, known)
 
 
 def _centred(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:

@@ -1,6 +1,8 @@
 """An objective with some functions of its coordinates held."""
 
 import math
+from collections.abc import Callable
+from functools import partial
 
 import numpy as np
 from scipy.linalg import qr
@@ -8,6 +10,8 @@ from scipy.linalg import qr
 from rootn.optimize.criterion import Derivatives, Objective
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray, IntArray
+
+_OfPoint = Callable[[FloatArray], FloatArray]
 
 
 class Slice(Objective):
@@ -35,7 +39,9 @@ class Slice(Objective):
             self.settled, self.precision = 1e-9, 1e-8
             untouched = target.linear and not slopes[:, -2:].any()
             self.ends_in_loc_and_scale = whole.ends_in_loc_and_scale and untouched
-        self.gaps = None if whole.gaps is None else self._gaps
+        self.gaps = whole.gaps and partial(self._gaps, whole.gaps)
+        self.row_gaps = whole.row_gaps and partial(self._gaps, whole.row_gaps)
+        self.slopes = whole.slopes and partial(self._free_slopes, whole.slopes)
 
     def whole_point(self, free: FloatArray) -> FloatArray | None:
         """The point with these free coordinates, if the box has one."""
@@ -57,16 +63,15 @@ class Slice(Objective):
         if point is None:
             return math.inf, u, np.eye(len(u))
         value, gradient, hessian = self._whole.derivatives(point)
-        solver, tangents = self._solver, self._tangents
-        if self._curvature is not None:
-            slopes = self._target.jacobian(point)
-            solver = 1 / slopes[:, self._pivots]
-            tangents = self._tangents_at(slopes, solver)
+        solver, tangents = self._frame(point)
         multipliers = gradient[self._pivots] @ solver
         self._last = u, point, multipliers, hessian
         if self._curvature is not None:
             hessian = hessian - multipliers[0] * self._curvature
         return value, gradient @ tangents, tangents.T @ hessian @ tangents
+
+    def is_kinked(self, u: FloatArray) -> bool:
+        return self._whole.is_kinked(self._near)
 
     def stationary(self, u: FloatArray) -> tuple[FloatArray, FloatArray, FloatArray]:
         """At a stationary ``u``: the whole point, Lagrange's multipliers and the whole Hessian."""
@@ -75,10 +80,22 @@ class Slice(Objective):
         assert self._last is not None
         return self._last[1:]
 
-    def _gaps(self, u: FloatArray) -> FloatArray:
-        assert self._whole.gaps is not None
+    def _gaps(self, gaps: _OfPoint, u: FloatArray) -> FloatArray:
         point = self.whole_point(u)
-        return self._whole.gaps(self._near) * np.nan if point is None else self._whole.gaps(point)
+        return gaps(self._near) * np.nan if point is None else gaps(point)
+
+    def _free_slopes(self, slopes: _OfPoint, u: FloatArray) -> FloatArray:
+        if (point := self.whole_point(u)) is None:
+            return u * np.nan
+        return np.asarray(slopes(point) @ self._frame(point)[1])
+
+    def _frame(self, point: FloatArray) -> tuple[FloatArray, FloatArray]:
+        """The inverse slopes of the pivots, and the tangents, at a whole point."""
+        if self._curvature is None:
+            return self._solver, self._tangents
+        slopes = self._target.jacobian(point)
+        solver = 1 / slopes[:, self._pivots]
+        return solver, self._tangents_at(slopes, solver)
 
     def _tangents_at(self, slopes: FloatArray, solver: FloatArray) -> FloatArray:
         """How the whole point moves with each free coordinate."""

@@ -13,7 +13,7 @@ from rootn.optimize.criterion import Derivatives, Objective
 from rootn.runtime.arrays import BoolArray, FloatArray
 
 # Gaps are in units of half the data's range. This one costs no likelihood, but is above rounding.
-_PINNED = 1e-10
+PINNED = 1e-10
 # A gap that shrinks to this is pinned, and a wall that retreats past that is forgotten.
 _CLOSING, _DISTANT = 1e-8, 2.0
 # A wall in sight may be pinned. An open one is worth a coordinate only if it is near.
@@ -40,13 +40,13 @@ class AlongWalls(Objective):
     def __init__(self, whole: Objective, u: FloatArray) -> None:
         assert whole.gaps is not None
         self._whole, self._gaps, self._base = whole, whole.gaps, u
-        self.smooth, self.precision = whole.smooth, max(whole.precision, 10 * _PINNED)
+        self.smooth, self.precision = whole.smooth, max(whole.precision, 10 * PINNED)
         self.numerical, self.settled = whole.numerical, max(whole.settled, 1e-11)
         gaps = self._gaps(u)
         self._lay_out(gaps, gaps < _IN_SIGHT)
         if (far := self._wanted > _NEAR).any():
             self._lay_out(gaps, np.isin(np.arange(len(gaps)), np.compress(~far, self._walls)))
-        self._open = self._wanted > _PINNED
+        self._open = self._wanted > PINNED
         self.state = sorted(zip(self._walls, self._open.tolist(), strict=True))
         """Each wall that has a coordinate, and whether it is open."""
         opened = np.log(self._wanted[self._open])
@@ -72,7 +72,7 @@ class AlongWalls(Objective):
     def on_spike(self) -> bool:
         """Whether the objective falls without bound into a wall that is pinned."""
         return any(
-            self._with_gap(index, 10 * _PINNED) > self._with_gap(index, _PINNED) + _STEADY
+            self._with_gap(index, 10 * PINNED) > self._with_gap(index, PINNED) + _STEADY
             for index in np.flatnonzero(~self._open).tolist()
         )
 
@@ -80,21 +80,21 @@ class AlongWalls(Objective):
         self._walls, self._pivots = self._choose_pivots(gaps, considered)
         self._inverse = self._inverse_slopes(self._base)
         self.free = [j for j in range(len(self._base)) if j not in self._pivots]
-        self._wanted = np.where(gaps < 2 * _CLOSING, _PINNED, gaps)[self._walls]
+        self._wanted = np.where(gaps < 2 * _CLOSING, PINNED, gaps)[self._walls]
         for index, wall in enumerate(self._walls):
             self._wanted[index] = self._best_gap(index, crossed=gaps[wall] < -_CLOSING)
 
     def _best_gap(self, index: int, *, crossed: bool) -> float:
         """Where a wall should start: pinned only if no wider gap nearby is lower."""
-        gap, pinned = float(self._wanted[index]), self._with_gap(index, _PINNED)
-        if gap > _PINNED or crossed:
+        gap, pinned = float(self._wanted[index]), self._with_gap(index, PINNED)
+        if gap > PINNED or crossed:
             # A density that stays finite there pulls its end onto the data. One that does not may
             # have a maximum short of its spike.
-            steady = abs(self._with_gap(index, 10 * _PINNED) - pinned) < _STEADY
+            steady = abs(self._with_gap(index, 10 * PINNED) - pinned) < _STEADY
             sliding = not crossed and gap < _SLIDING
             if not ((steady or sliding) and pinned <= self._with_gap(index, gap)):
                 return 1e-2 if crossed else gap
-        gap, lowest = _PINNED, pinned - _FALL
+        gap, lowest = PINNED, pinned - _FALL
         for wider in (1e-6, 1e-4, 1e-2, 0.1, 1.0):
             if (value := self._with_gap(index, wider)) < lowest:
                 gap, lowest = wider, value
@@ -126,7 +126,7 @@ class AlongWalls(Objective):
             trial[self._pivots] += step
             reached = self._gaps(trial)[self._walls] - wanted
             if not (smaller := math.hypot(*reached)) < size:
-                if size < _PINNED:  # Only rounding is left.
+                if size < PINNED:  # Only rounding is left.
                     break
                 inverse, share = self._inverse_slopes(point), share / 3
                 continue
@@ -135,7 +135,7 @@ class AlongWalls(Objective):
                 foreseen = inverse @ (reached - miss)
                 inverse = inverse + np.outer(step - foreseen, step @ inverse) / (step @ foreseen)
             miss = reached
-        return size < _PINNED
+        return size < PINNED
 
     def _differences(self, u: FloatArray, j: int) -> tuple[FloatArray, FloatArray]:
         """The gaps a step ahead and a step behind in one coordinate."""

@@ -101,7 +101,7 @@ class Starts:
         found += starts.around(rows, pilot, lambda x, _: runs.ends_on_data(law, w, x))
         inside = np.flatnonzero(rows.log_likelihoods(best.u) > -np.inf)
         if law.family.has_corners and len(inside) > len(best.u):
-            found += [u[None] for u in starts.corners(rows.take(inside), starts.corner_pools(rows))]
+            found += [u[None] for u in starts.corners(rows.take(inside))]
         return found
 
     @cached_property

@@ -79,6 +79,12 @@ class ScipyFamily(NumericalFamily):
             return np.full(np.broadcast(x, *theta).shape, np.nan)
         return np.asarray(values - np.log(scale))
 
+    def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
+        """Scipy may search for each one, so rows that differ only in place and scale share them."""
+        shapes, loc, scale = self._split(theta)
+        standard = (*shapes, 0.0) if self.discrete else (*shapes, 0.0, 1.0)
+        return np.asarray(loc + scale * super().quantile(lower, upper, standard))
+
     def starts(self, x: FloatArray, share: FloatArray, held: Mapping[str, float]) -> Pools:
         points = quantiles(x, share, np.r_[0, (np.arange(24) + 0.5) / 24, 1])
         weights = np.r_[0.01, np.full(24, 0.98 / 24), 0.01]
@@ -129,7 +135,7 @@ class ScipyFamily(NumericalFamily):
 
     def collapsed(self, theta: Theta) -> bool:
         # A loc that is held is zero; a free one slides onto an observation.
-        return self.name in _REFLECTED and theta[0] < 1 and theta[1] != 0
+        return self.name in _REFLECTED and bool(np.any((theta[0] < 1) & (theta[1] != 0)))
 
     def _searched(self, parameter: Parameter, largest: float) -> Parameter:
         if parameter.role != "shape":

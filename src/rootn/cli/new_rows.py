@@ -121,7 +121,6 @@ def fitted_rows(fit: ParametricFit) -> NewRows:
     if (frame := _predictors(fit)) is None:
         return NewRows(None)
     assert fit.row_model is not None
-    assert fit.row_model.statement is not None
     if isinstance(trials := fit.row_model.statement.trials, str):
         frame[trials] = np.asarray(fit.row_model.predictors.trials, np.int64)
     distinct = frame.iloc[:1] if frame.columns.empty else frame.drop_duplicates()
@@ -143,12 +142,9 @@ def _is_among(labels: pd.Series, groups: Sequence[object]) -> pd.Series:
 
 def _predictors(fit: ParametricFit) -> pd.DataFrame | None:
     model = fit.row_model
-    if model is None or model.statement is None:
+    if model is None or not model.recipes:
         return None
-    recipes = [own.encoder.recipe for own in model.predictors.linear if own is not None]
-    frames = [own.frame for own in [*recipes, model.statement.offset] if own is not None]
-    joined = pd.concat(frames, axis=1)
-    return joined.loc[:, ~joined.columns.duplicated()].copy()
+    return pd.DataFrame(model.columns, range(model.sampling.size))
 
 
 @contextmanager

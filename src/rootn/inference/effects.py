@@ -6,7 +6,6 @@ is one target. Callers silence NumPy's warnings.
 
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from itertools import pairwise
 from typing import Any, NamedTuple
 
@@ -46,9 +45,9 @@ class Effects:
 
     def of(self, names: object) -> Iterator[Effect]:
         """For a column, a list of them, or None for every predictor."""
-        if self.model.statement is None:
+        if not self.model.recipes:
             raise InputError("effects() needs a fit of a regression.")
-        known = list(dict.fromkeys(name for own in self._recipes for name in own.columns))
+        known = list(dict.fromkeys(name for own in self.model.recipes for name in own.columns))
         is_list = isinstance(names, Iterable) and not isinstance(names, str)
         listed = known if names is None else list(names) if is_list else [names]  # type: ignore[call-overload]
         if not listed:
@@ -59,8 +58,10 @@ class Effects:
                 raise InputError(
                     f"There is no predictor {name!r}. The formula reads: {', '.join(known)}."
                 )
-        for name in map(spellings.__getitem__, listed):
-            levels = next((own.levels[name] for own in self._recipes if name in own.levels), None)
+        for name in (spellings[str(name)] for name in listed):
+            levels = next(
+                (own.levels[name] for own in self.model.recipes if name in own.levels), None
+            )
             yield from [self._slope(name)] if levels is None else self._contrasts(name, levels)
 
     @property
@@ -68,34 +69,14 @@ class Effects:
         """The rows to average over. A check's refit is judged on the user's, not on its draw."""
         return self.model.source or self.model
 
-    @cached_property
-    def _recipes(self) -> list[Any]:
-        others = [own for own in self.model.predictors.linear if own is not self.model.main]
-        return [own.encoder.recipe for own in (self.model.main, *others) if own is not None]
-
-    @cached_property
-    def _columns(self) -> dict[str, Any]:
-        assert self.model.statement is not None
-        recipes = [*self._recipes, *filter(None, [self.model.statement.offset])]
-        return {name: column for own in recipes for name, column in own.frame.items()}
-
-    @cached_property
-    def _offset(self) -> FloatArray | None:
-        """The model's own, if that was an array."""
-        model, main = self._own, self._own.main
-        if model.statement is None or main is None or not model.statement.has_offset_array:
-            return None
-        without = model.new_predictors(self._columns, 0.0).linear[model.law.main_index]
-        assert without is not None
-        return np.asarray((main.offset - without.offset) * main.encoder.unit)  # type: ignore[operator]
-
     def _with(self, name: str, values: Any) -> Predictors:
-        return self.model.new_predictors(self._columns | {name: values}, self._offset)
+        model = self.model
+        return model.new_predictors(model.columns | {name: values}, model.array_offset)
 
     def _contrasts(self, name: str, levels: Sequence[Any]) -> Iterator[Effect]:
         import pandas as pd
 
-        column = self._columns[name]
+        column = self.model.columns[name]
         copies = (
             self._with(name, pd.Series([level], dtype=column.dtype).repeat(len(column)).array)
             for level in levels
@@ -106,9 +87,9 @@ class Effects:
             yield Effect(f"{name}: {level} - {levels[0]}", target)
 
     def _slope(self, name: str) -> Effect:
-        if self._columns[name].dtype.kind not in "iuf":
+        if self.model.columns[name].dtype.kind not in "iuf":
             raise InputError(f"{name} is neither a number nor a factor, so it has no effect here.")
-        x = self._columns[name].to_numpy(float)
+        x = self.model.columns[name].to_numpy(float)
         # Towards the middle, so as to stay within a spline's knots and a logarithm's domain.
         steps = np.where(x > x.min() / 2 + x.max() / 2, -_STEP, _STEP)
         spread = x.std() or abs(x[0]) or 1.0
@@ -143,7 +124,6 @@ class Effects:
                 f"Separation leaves some rows no finite {quantity.name}, so there is no average "
                 "effect on it."
             )
-        assert model.statement is not None
         if not (
             isinstance(quantity, Mean) and quantity.is_main and model.statement.link == "identity"
         ):

@@ -145,13 +145,10 @@ class Likelihood(Criterion):
         self, minima: Sequence[Minimum], rng: np.random.Generator
     ) -> Sequence[FloatArray]:
         """The best coefficients so far are a better pilot than any other."""
-        model, main = self.model, self.model.main
-        if main is None or main.alike or starts.has_single_peak(model) or self._is_long:
-            return ()
-        return starts.around(model, minima[0].u[: main.x.shape[1]], model.law.pools)
+        return () if self._is_long else starts.from_best(self.model, minima[0].u)
 
     def surrogate(self, rng: np.random.Generator) -> "Likelihood | None":
-        if not self._is_long or is_normal_linear(self.model):  # Least squares is the answer.
+        if not self._is_long or self.model.is_normal_linear:  # Least squares is the answer.
             return None
         counts = subsample(self.model.sampling.row_counts, rng, self._subsample_size)
         return (
@@ -208,14 +205,6 @@ class Likelihood(Criterion):
 
     def _scores(self, piece: Piece, u: FloatArray) -> FloatArray:
         return piece.model.predictors.expanded(piece.terms(u).gradient)
-
-
-def is_normal_linear(model: RowModel) -> bool:
-    """Whether the rows are exact and normal, with a linear mean and one scale."""
-    law, linear = model.law, model.predictors.linear
-    usual = law.conversion is None and all(each is None for each in linear[1:])
-    mean_only = model.main is None or law.chart.names[0] == "loc"
-    return law.family.name == "norm" and model.observations.plain and usual and mean_only
 
 
 def telling_rows(likelihood: Likelihood, u: FloatArray, inverse: FloatArray, size: int) -> RowModel:

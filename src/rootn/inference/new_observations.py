@@ -58,7 +58,7 @@ def _scores(
     z = float(ndtri((1 + level) / 2))
     if len(law.free) == 1:  # No spread was estimated, so nothing calls for a t.
         return np.asarray(z * np.sqrt(1 + np.maximum(trusting, reported)))
-    spare = size - (1 if model.main is None else model.main.x.shape[1])
+    spare = size - model.main_width
     if spare < 1:
         return np.full(len(slopes), np.inf)
     of_spread = z * z / (2 * size)

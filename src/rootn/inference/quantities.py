@@ -93,7 +93,7 @@ class Mean(_Place):
         super().__init__(law, np.broadcast_to(0.0, size))
         self.is_main = law.main is not None and law.main.is_mean
         """Whether it is what a regression's formula acts on."""
-        self._is_share = law.family.name == "binom"
+        self._is_share = law.family.binomial
         if self._is_share:
             self.range = Parameter(self.name, 0, 1)
         role = "loc" if law.main is None or self._is_share else law.main.quantity.role
@@ -109,7 +109,7 @@ class Mean(_Place):
         if self.is_main:
             return self._by_rows(self.of_main(w[self.law.main_index]))
         if self._is_share:
-            return self._by_rows(self._standardised(self.law.theta(w)) / self.law.held["n"])
+            return self._by_rows(self._standardised(self.law.theta(w)) / self.law.held.get("n", 1))
         return super().__call__(w)
 
     def of_main(self, coordinate: Any) -> Any:

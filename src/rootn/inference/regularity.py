@@ -163,8 +163,8 @@ def is_kinked(model: RowModel, best: Minimum, coarse_hessian: Callable[[], Float
 
 def _tends(model: RowModel, limit: LimitingFamily) -> str:
     family = limit.family
-    if model.statement is not None:
-        name = "Poisson" if family.name == "poisson" else family.name
+    if model.recipes:
+        name = "Poisson" if family.poisson else family.name
         return f"The model tends to a {name} regression; fit that instead."
     theta = zip(family.parameters, model.law.units.restore_theta(family, limit.theta), strict=True)
     hidden = {*model.law.held, *family.defaults}

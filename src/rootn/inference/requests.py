@@ -63,12 +63,7 @@ class PredictionRequest:
             for name in ("offset", "trials"):
                 if getattr(self, name) is not None:
                     raise InputError(f"{name}= goes with new rows.")
-            return model.predictors.take(slice(1)) if model.statement is None else model.predictors
-        if model.statement is None:
-            raise InputError(
-                "A sample's fit has one distribution, so it takes no new rows. For its quantiles "
-                "or its chances of survival, give quantile= or survival=."
-            )
+            return model.own_rows
         predictors = model.new_predictors(self.new, self.offset)
         if model.predictors.trials is None or self.of_distribution is None:
             return predictors

@@ -46,7 +46,7 @@ def ratio_note(model: RowModel | None) -> str:
     kinds = {"logit": "an odds ratio", "cloglog": "a hazard ratio"}
     if model.law.main is not None:
         kinds["log"] = f"a ratio of the {model.law.main.quantity.name}"
-    kind = None if model.statement is None else kinds.get(model.statement.link)
+    kind = kinds.get(model.statement.link)
     meaning = f" Each of the main formula's, but its intercept, is {kind}." * bool(kind)
     return f"The coefficients are exponentiated, and a p-value tests the value 1.{meaning}"
 

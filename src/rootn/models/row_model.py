@@ -4,15 +4,14 @@ A sample is the case in which every predictor is a constant.
 """
 
 import math
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, Self
 
 import numpy as np
 from numpy.typing import NDArray
 
-from rootn.data.arrays import as_floats
-from rootn.data.tables import as_table, per_row
+from rootn.data.tables import as_table
 from rootn.models.chart import AT_BOUND, Chart
 from rootn.models.families.base import Theta
 from rootn.models.formula import Recipe
@@ -20,6 +19,7 @@ from rootn.models.law import Law
 from rootn.models.observation import Observations, taken
 from rootn.models.predictors import Linear, Predictors
 from rootn.models.sampling import Sampling
+from rootn.models.statement import Statement
 from rootn.models.support import support_ends
 from rootn.models.terms import CHANGE, Terms, pieces
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -27,21 +27,6 @@ from rootn.runtime.errors import EstimationError, InputError
 
 # A step that no search would take by chance.
 _ODD_STEP = 0.37
-
-
-@dataclass(frozen=True, eq=False)
-class Statement:
-    """What the user wrote of a regression, as summaries and new rows need it."""
-
-    formula: str
-    link: str
-    success: str | None = None
-    """The level of a yes/no response that counts as 1."""
-    trials: Any = None
-    """A column's name or a number; None if there are none, or if they were an array."""
-    offset: Recipe | None = None
-    """Of ``offset=``, if that was text."""
-    has_offset_array: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -56,8 +41,7 @@ class RowModel:
     """From the point u that is searched for to the parameters that are reported."""
     response: str | None = None
     """The name of what was observed, if it has one."""
-    statement: Statement | None = None
-    """None for a sample."""
+    statement: Statement = field(default_factory=Statement)
     strict: bool = True
     """Whether values outside the support are refused."""
     unpooled: NDArray[Any] | None = None
@@ -69,7 +53,7 @@ class RowModel:
     def label(self) -> str:
         """The model, as a summary names it."""
         name, statement = self.law.family.name, self.statement
-        return name if statement is None else f"{statement.formula} ({name}, {statement.link} link)"
+        return f"{statement.formula} ({name}, {statement.link} link)" if self.main else name
 
     @property
     def nobs(self) -> int:
@@ -78,7 +62,66 @@ class RowModel:
     @property
     def main(self) -> Linear | None:
         """The main formula's predictor, whose coefficients come first in u."""
-        return None if self.statement is None else self.predictors.linear[self.law.main_index]
+        return self.predictors.linear[self.law.main_index]
+
+    @property
+    def main_width(self) -> int:
+        """How many of the first entries of u set the main quantity; one for a sample's level."""
+        return 1 if self.main is None else int(self.main.x.shape[1])
+
+    @cached_property
+    def recipes(self) -> list[Recipe]:
+        """Of the formulas, the main one first."""
+        linear = filter(None, [self.main, *self.predictors.linear])
+        return list(dict.fromkeys(own.encoder.recipe for own in linear))
+
+    @cached_property
+    def columns(self) -> dict[str, Any]:
+        """The user's columns that the formulas and the offset read."""
+        recipes = filter(None, [*self.recipes, self.statement.offset])
+        return {name: column for own in recipes for name, column in own.frame.items()}
+
+    @cached_property
+    def array_offset(self) -> FloatArray | None:
+        """``offset=``, if that was an array or a number."""
+        if not self.statement.has_offset_array:
+            return None
+        import pandas as pd
+
+        own = self.source or self
+        return -own.offset_change(pd.DataFrame(self.columns, range(own.sampling.size)), 0.0)
+
+    def offset_change(self, new: Any, offset: object = None) -> FloatArray:
+        """How far the main linear predictor's known part moves, with ``new`` for the rows' own."""
+        main, moved = self.main, self.new_predictors(new, offset).linear[self.law.main_index]
+        if main is None or main.offset is None or moved is None or moved.offset is None:
+            return np.zeros(self.sampling.size)
+        return (moved.offset - main.offset) * main.encoder.unit
+
+    @property
+    def is_binary(self) -> bool:
+        """Whether each row is one trial."""
+        trials = self.predictors.trials
+        most = self.law.held.get("n", 0) if trials is None else trials.max()
+        return self.law.family.binomial and bool(most <= 1)
+
+    @property
+    def is_normal_linear(self) -> bool:
+        """Whether the rows are exact and normal, with a linear mean and one scale."""
+        law, linear = self.law, self.predictors.linear
+        usual = law.conversion is None and all(each is None for each in linear[1:])
+        mean_only = self.main is None or law.chart.names[0] == "loc"
+        return law.family.name == "norm" and self.observations.plain and usual and mean_only
+
+    @property
+    def own_rows(self) -> Predictors:
+        """What is predicted where no new rows are given: each row, or a sample's one law."""
+        return self.predictors if self.main else self.predictors.take(slice(1))
+
+    @property
+    def naming(self) -> str:
+        """Whether the user knows an observation by its "row", or as in a sample by its "value"."""
+        return "row" if self.main else "value"
 
     @cached_property
     def pieces(self) -> list[Self]:
@@ -95,14 +138,12 @@ class RowModel:
     @property
     def informative_size(self) -> float:
         """The number of rows, or for counts of known variance that of the trials or events."""
-        name, counts, trials = (
-            self.law.family.name,
-            self.sampling.row_counts,
-            self.predictors.trials,
-        )
-        if name == "binom":
-            return float(self.nobs * self.law.held["n"] if trials is None else counts @ trials)
-        return self.nobs + (float(counts @ self.outline()[0]) if name == "poisson" else 0.0)
+        family, counts, trials = self.law.family, self.sampling.row_counts, self.predictors.trials
+        if family.binomial:
+            return float(
+                self.nobs * self.law.held.get("n", 1) if trials is None else counts @ trials
+            )
+        return self.nobs + (float(counts @ self.outline()[0]) if family.poisson else 0.0)
 
     def is_proper(self, u: FloatArray) -> bool:
         """Whether the density integrates to 1, as a user's own may not."""
@@ -147,7 +188,7 @@ class RowModel:
             predictors=self.predictors.take(rows),
             observations=self.observations.take(rows),
             sampling=sampling or self.sampling.take(rows),
-            source=None if self.statement is None else self.source or self,
+            source=(self.source or self) if self.main else None,
             unpooled=None,
         )
 
@@ -170,40 +211,38 @@ class RowModel:
 
     def new_predictors(self, new: Any, offset: object = None) -> Predictors:
         """The predictors of the rows of a table, without their trials."""
-        statement, new = self.statement, as_table(new)
-        if statement is None:
-            raise InputError("New rows need a fit of a regression; a sample's has one law.")
-        if statement.has_offset_array and offset is None:
+        if self.main is None:
             raise InputError(
-                "The model's offset was an array or number: give the new rows' as offset=."
+                "A sample's fit has one distribution, so it takes no new rows. For its quantiles "
+                "or its chances of survival, give quantile= or survival=."
             )
-        if offset is not None and statement.offset is None and not statement.has_offset_array:
-            raise InputError("offset= is for a regression that was fitted with offset=.")
+        statement, new = self.statement, as_table(new)
         linear = []
         for own in self.predictors.linear:
             if own is not None:
                 matrix = own.encoder.recipe.apply(new)
                 size = len(matrix.values)
-                shift = _new_offset(statement, new, offset, size) if own is self.main else None
+                shift = statement.new_offset(new, offset, size) if own is self.main else None
                 own = own.encoder.linear(matrix, shift)
             linear.append(own)
         return Predictors(size, tuple(linear), self.predictors.blocks)
 
+    def shared_law(self, u: FloatArray, edge: IntArray) -> Any:
+        """The frozen scipy distribution of rows that are all alike."""
+        return self.law.freeze(self.predictors.values(u), self.edges(edge))
+
     def distribution(self, u: FloatArray, edge: IntArray) -> Any:
         """The frozen scipy distribution, with an entry for each row of a regression."""
         w = self.predictors.values(u)
-        if self.statement is not None:
+        if self.main is not None:
             w[self.law.main_index] = np.full(self.sampling.size, w[self.law.main_index])
         return self.law.freeze(w, self.edges(edge))
 
     def facts(self, u: FloatArray) -> list[tuple[str, object]]:
         """What a summary says of the model."""
-        seen, counts, facts = (
-            self.observations,
-            self.sampling.row_counts,
-            list[tuple[str, object]](),
-        )
-        if self.statement is not None and self.law.main is not None:
+        seen, counts = self.observations, self.sampling.row_counts
+        facts: list[tuple[str, object]] = []
+        if self.law.main is not None:
             facts.append(("The formula acts on", self.law.main.quantity.name))
             facts += [("Counted as 1", self.statement.success)] * bool(self.statement.success)
         if seen.upper is not None:
@@ -265,12 +304,3 @@ def tabulate(values: Any, counts: FloatArray | None) -> tuple[FloatArray, FloatA
         distinct, places = np.unique(values, return_inverse=True)
         totals = np.bincount(places, counts)
     return distinct.astype(np.float64), totals.astype(np.float64)
-
-
-def _new_offset(statement: Statement, new: Any, offset: object, size: int) -> FloatArray | None:
-    if offset is None:
-        return None if statement.offset is None else statement.offset.apply(new).offset
-    values = as_floats(per_row(offset, new, "offset"), "offset")
-    if values.shape not in ((), (size,)):
-        raise InputError(f"offset= needs a value for each of the {size:,} new rows.")
-    return np.broadcast_to(values, size)

@@ -39,6 +39,13 @@ def pools(model: RowModel, rng: np.random.Generator) -> list[FloatArray]:
     return [pool for pilot in pilots for pool in around(model, pilot, law.pools)] + tilted
 
 
+def from_best(model: RowModel, u: FloatArray) -> list[FloatArray]:
+    """More pools, around the trend at ``u``, where there is a trend and several maxima may be."""
+    if model.main is None or model.main.alike or has_single_peak(model):
+        return []
+    return around(model, u[: model.main_width], model.law.pools)
+
+
 def has_single_peak(model: RowModel) -> bool:
     law, formulas = model.law, sum(each is not None for each in model.predictors.linear)
     usual = law.conversion is None and formulas <= 1 and model.observations.entry is None

@@ -12,7 +12,7 @@ from scipy.optimize import nnls
 from rootn.optimize.criterion import Minimum, Objective
 from rootn.optimize.newton import edges_at
 from rootn.optimize.walls import PINNED
-from rootn.runtime.arrays import FloatArray
+from rootn.runtime.arrays import BoolArray, FloatArray
 
 # Derivatives are taken this far from the walls, where differences have room.
 CLEAR = 1e-3
@@ -37,7 +37,9 @@ def among_walls(objective: Objective, start: FloatArray) -> Minimum | None:
         if not math.isfinite(gradient.sum()):
             break
         # Stiff across the walls that hold it, the parabola keeps its true shape along them.
-        curvatures, axes = np.linalg.eigh(hessian + 10 * np.abs(hessian).max() * holding.T @ holding)
+        curvatures, axes = np.linalg.eigh(
+            hessian + 10 * np.abs(hessian).max() * holding.T @ holding
+        )
         normals, room = _planes(objective, u, PINNED)
         while damping < _STALLED:
             whitening = axes / np.sqrt(np.abs(curvatures) + damping)
@@ -85,7 +87,7 @@ def _planes(objective: Objective, u: FloatArray, margin: float) -> tuple[FloatAr
     return normals[usable] / lengths[usable, None], room[usable]
 
 
-def _shortest(normals: FloatArray, least: FloatArray) -> tuple[FloatArray, FloatArray]:
+def _shortest(normals: FloatArray, least: FloatArray) -> tuple[FloatArray, BoolArray]:
     """The shortest d with ``normals @ d ≥ least`` (NaN if none), and which of them bind.
 
     Lawson and Hanson, "Solving least squares problems", reduce this to a non-negative fit.

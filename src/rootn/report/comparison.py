@@ -220,7 +220,7 @@ def _are_alike(first: RowModel, second: RowModel) -> bool:
         return False
     rows = [_observed(model) for model in (first, second)]
     are_single = all(model.sampling.counts is None for model in (first, second))
-    if first.law.family.discrete and are_single and first.statement and second.statement:
+    if first.law.family.discrete and are_single and first.naming == second.naming == "row":
         # Two different columns of a few distinct values may well have the same table.
         return bool(np.array_equal(rows[0], rows[1]))
     tables = [

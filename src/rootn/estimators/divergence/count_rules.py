@@ -8,7 +8,6 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from rootn.models.families.counts import Counts
 from rootn.models.families.quadrature import gauss_panels
 from rootn.models.law import Law
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
@@ -32,7 +31,7 @@ def by_law(law: Law, w: list[Any]) -> Iterator[tuple[BoolArray, FloatArray, Floa
     """Groups of laws, each with counts and the weights that sum over them, a column for a law."""
     family, theta, size = law.family, law.theta(w), max(map(np.size, w))
     least, most = (np.broadcast_to(end, size) for end in family.support(theta))
-    if isinstance(family, Counts):
+    if not family.numerical:
         mean, variance = family.mean_and_variance(theta)
         bulk, tail = 9 * np.sqrt(variance), np.fmax(variance / mean, 1)
         lower = np.maximum(np.floor(mean - bulk - 10 * (most < np.inf)), least)

@@ -170,7 +170,7 @@ class Divergence(Criterion):
 
     def candidates(self, rng: np.random.Generator) -> Sequence[FloatArray]:
         law = self.model.law
-        if self.has_frequencies and law.family.name == "poisson" and law.canonical_link:
+        if self.has_frequencies and law.family.poisson and law.canonical_link:
             return model_starts.around(self.model, None, lambda *_: self._poisson_dips())
         if len(self.low) > 1 or not (pools := self.starts.pools):
             return self.starts.pools

@@ -10,7 +10,6 @@ from rootn.estimators.divergence import count_rules
 from rootn.estimators.divergence.interpolation import if_linear, interpolated
 from rootn.estimators.divergence.kernels import poisson_powers, poisson_table
 from rootn.models.families.base import Theta, quantiles
-from rootn.models.families.numerical import NumericalFamily
 from rootn.models.families.quadrature import DensityTable
 from rootn.models.law import Law
 from rootn.models.observation import taken
@@ -46,7 +45,7 @@ class PowerSums:
     def __init__(self, law: Law, x: FloatArray, share: FloatArray, level: float) -> None:
         """``x`` and ``share`` are data within the support, near which the mass is sought."""
         self._law, self._x, self._share, self._level = law, x, share, level
-        self._numerical = isinstance(law.family, NumericalFamily)
+        self._numerical = law.family.numerical
         self._roles = [parameter.role for parameter in law.family.parameters]
         roles = [self._roles[j] for j in law.free]
         self._location = roles.index("loc") if roles.count("loc") == 1 else None
@@ -103,7 +102,8 @@ class PowerSums:
 
     def _of_rows(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
         law, varying = self._law, [j for j, own in enumerate(w) if isinstance(own, np.ndarray)]
-        if law.family.name in ("poisson", "bernoulli") and not self._numerical:
+        is_one_trial = law.family.binomial and np.all(law.support(w)[1] == 1)
+        if law.family.poisson or is_one_trial:
             return self._in_closed_form(w, alpha, matrix)
         if not varying:
             return self._of_one_law(w, alpha, matrix)
@@ -123,7 +123,7 @@ class PowerSums:
     def _in_closed_form(self, w: list[Any], alpha: float, matrix: _Matrix) -> FloatArray:
         """For the commonest regressions of counts it is five times as quick."""
         law, power = self._law, 1 + alpha
-        if law.family.name == "poisson":
+        if law.family.poisson:
             variance = np.atleast_1d(law.theta(w)[0])
             table = poisson_powers(variance, power, poisson_table(power))
         else:

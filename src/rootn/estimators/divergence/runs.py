@@ -79,7 +79,7 @@ def pools(law: Law, x: FloatArray, share: FloatArray) -> list[FloatArray]:
         own = _of_run(law, x[run], share[run])
         # Without formulas a descent is costly, so only the likeliest run gets several.
         found += [np.vstack(own)] if own and found and not law.analytic else own
-    if law.family.name == "uniform" and len(x) > 1:  # Its best support is some shortest run.
+    if law.family.flat and len(x) > 1:  # Its best support is some shortest run.
         spans = [x[shortest(x, share, part)] for part in np.linspace(0, 1, len(x) + 1)[2:]]
         found += [np.vstack([law.corners(span, share[: len(span)]) for span in spans])]
     return [kept for pool in found if len(kept := pool[np.isfinite(pool).all(axis=1)])]

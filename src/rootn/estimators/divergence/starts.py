@@ -93,7 +93,7 @@ class Starts:
         pilot, found = None if main is None else best.u[: main.x.shape[1]], list[FloatArray]()
         if not (self._one_law or starts.has_single_peak(rows)):
             found += starts.around(rows, pilot, partial(runs.central_pools, law))
-        if law.family.name == "bernoulli" and not self._one_law:
+        if rows.is_binary and not self._one_law:
             found += [np.outer(_STEEPER, best.u)]
         if law.family.discrete or not best.converged or (law.analytic and best.hessian is not None):
             return found
@@ -145,7 +145,7 @@ class Starts:
     @cached_property
     def _pilots(self) -> FloatArray:
         rows, rng = self._rows, np.random.default_rng(self._seed)
-        if rows.law.family.name == "bernoulli":
+        if rows.is_binary:
             return binary_fits(Pilot(rows, rng), rng)
         points = trimmed_fits(Pilot(rows, rng), rng)[0]
         points = points[np.sort(np.unique(points.round(9), axis=0, return_index=True)[1])]

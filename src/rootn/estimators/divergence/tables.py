@@ -29,15 +29,10 @@ def observations(model: RowModel) -> dict[str, Any]:
     """What names each row: its number, unless equal values were pooled, and its value."""
     sampling = model.sampling
     columns = {"value": model.observations.lower, "count": sampling.row_counts.astype(np.int64)}
-    if model.statement is None and model.law.family.discrete and sampling.plain:
+    if model.naming == "value" and model.law.family.discrete and sampling.plain:
         return columns
     rows = np.arange(sampling.size) if sampling.positions is None else sampling.positions
     return {"row": rows, **columns}
-
-
-def naming_column(model: RowModel) -> str:
-    """By which of those columns the user names observations: a sample's by their values."""
-    return "value" if model.statement is None else "row"
 
 
 def discounted_sentence(model: RowModel, standing: Standing) -> str:
@@ -63,7 +58,7 @@ def discounted_sentence(model: RowModel, standing: Standing) -> str:
 
 
 def chosen_rows(model: RowModel, without: object) -> BoolArray:
-    key = naming_column(model)
+    key = model.naming
     names, given = observations(model)[key], np.ravel(as_floats(without, "without"))
     if np.asarray(without).dtype == bool:
         raise InputError(f"without= lists {key}s, and is not a mask.")

@@ -9,7 +9,6 @@ import numpy as np
 from rootn.estimators.likelihood import errors
 from rootn.estimators.likelihood.solve import Maximum
 from rootn.inference.covariance import Covariance, Errors, Larger
-from rootn.inference.likelihood import is_normal_linear
 from rootn.inference.methods.base import IntervalMethod
 from rootn.inference.methods.bootstrap import Bootstrap
 from rootn.inference.methods.counts import Blaker, EqualTails
@@ -117,7 +116,7 @@ class Choices:
 
     @cached_property
     def _normal(self) -> NormalExact:
-        corrected = is_normal_linear(self._model) and self._rstar.applies
+        corrected = self._model.is_normal_linear and self._rstar.applies
         return NormalExact(
             self._model,
             self.inverse,
@@ -156,17 +155,11 @@ class Choices:
         return JackknifeT(self._maximum, self.jackknife).applies
 
     @property
-    def _is_binary(self) -> bool:
-        model, trials = self._model, self._model.predictors.trials
-        most = model.law.held.get("n", 0) if trials is None else trials.max()
-        return model.law.family.binomial and bool(most <= 1)
-
-    @property
     def _is_mean_of_counts(self) -> bool:
         return (
             self._model.law.family.fixed_variance
             and len(self._maximum.u) == 1
-            and not self._is_binary
+            and not self._model.is_binary
         )
 
     @property
@@ -177,8 +170,8 @@ class Choices:
     def _doubts(self) -> bool:
         """Whether the default is the outer limits of the model's interval and the jackknife's."""
         model = self._model
-        if model.statement is not None:
-            usual = not self._is_binary
+        if model.predictors.coefficients.any():
+            usual = not self._model.is_binary
         else:
             usual = self._is_mean_of_counts and model.nobs >= _COUNTS_DOUBTED
         regular = self._has_jackknife and not self._maximum.condition.irregular

@@ -7,7 +7,7 @@ import numpy as np
 from rootn.estimators.likelihood.solve import Maximum
 from rootn.inference.covariance import Covariance
 from rootn.inference.jackknife import Contributions, Jackknife, jackknife
-from rootn.inference.likelihood import Piece, is_normal_linear
+from rootn.inference.likelihood import Piece
 from rootn.models.outcomes import expected_information
 from rootn.models.row_model import RowModel
 from rootn.optimize.constrained import spread_at
@@ -55,7 +55,7 @@ def jackknife_of(maximum: Maximum) -> Jackknife:
     closed = plain and law.information(model.predictors.take(slice(1)).values(u), 1) is not None
     cheap = closed or (plain and model.predictors.alike) or model.sampling.size <= _ROWS_SUMMED
     # Least squares does not depend on the scale, and a kink has no curvature of its own.
-    only_expected = is_normal_linear(model) or maximum.condition.kinked
+    only_expected = model.is_normal_linear or maximum.condition.kinked
     has_expected = only_expected or (
         cheap and not (law.canonical_link and plain) and model.is_proper(u)
     )

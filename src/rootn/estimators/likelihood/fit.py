@@ -14,7 +14,7 @@ from rootn.estimators.likelihood.solve import Maximum, examined, maximise
 from rootn.inference import cautions
 from rootn.inference.covariance import Errors
 from rootn.inference.display import Description
-from rootn.inference.likelihood import Likelihood, is_normal_linear
+from rootn.inference.likelihood import Likelihood
 from rootn.inference.methods.base import IntervalMethod
 from rootn.inference.methods.counts import EqualTails
 from rootn.inference.model_fit import ModelFit
@@ -127,9 +127,9 @@ class LikelihoodFit(ModelFit):
             notes += cautions.few_degrees_of_freedom(self._choices.jackknife.built, model)
         if not model.sampling.plain or self.solution.condition.separation is not None:
             return notes
-        if is_normal_linear(model) and self._asked_cov_type != "model" and model.statement:
+        if model.is_normal_linear and self._asked_cov_type != "model" and model.recipes:
             notes.append('cov_type="model" gives the errors and intervals of R\'s lm.')
-        elif method.name in ("outer", "rstar") and model.statement:
+        elif method.name in ("outer", "rstar") and model.recipes:
             notes.append(
                 'cov_type="model" trusts the model\'s variances, as R does; method="profile" then '
                 "gives its confint."
@@ -159,7 +159,7 @@ def fit_model(
         choices = Choices(maximum, cov_type, bool(doubts))
         flags = {**maximum.condition.flags, **doubts}
         if maximum.condition.kinked or not maximum.condition.irregular:
-            flags |= cautions.few_residuals(model, exact=is_normal_linear(model))
+            flags |= cautions.few_residuals(model, exact=model.is_normal_linear)
             if model.sampling.dependence is not None and maximum.free.any():
                 flags |= cautions.one_unit(choices.jackknife.built, maximum)
         if cov_type is not None:

@@ -6,7 +6,6 @@ import numpy as np
 from scipy.special import chdtr, chdtrc, chdtri, fdtrc, ndtr, stdtr, stdtrit
 
 from rootn.inference.covariance import Covariance, involves
-from rootn.inference.likelihood import is_normal_linear
 from rootn.inference.methods.base import IntervalMethod, Sets
 from rootn.inference.methods.profile import range_end
 from rootn.inference.results import TestResult
@@ -28,7 +27,7 @@ class NormalExact(IntervalMethod):
 
     @property
     def applies(self) -> bool:
-        return is_normal_linear(self._model) and not self.solution.condition.irregular
+        return self._model.is_normal_linear and not self.solution.condition.irregular
 
     @property
     def covariance(self) -> Covariance:

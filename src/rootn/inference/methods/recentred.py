@@ -28,9 +28,7 @@ _STEP = 1e-3
 
 def recentred(method: JackknifeT, model: RowModel) -> IntervalMethod:
     """``method``, whose limits for functions of the other parameters also allow for that bias."""
-    solution, main = method.solution, np.zeros(len(method.solution.u), bool)
-    if model.main is not None:
-        main[model.predictors.blocks[model.law.main_index]] = True
+    solution, main = method.solution, np.arange(len(method.solution.u)) < model.main_width
     regular = solution.free.all() and solution.condition.separation is None
     if not (regular and method.applies and 1 < main.sum() < len(main) < model.nobs):
         return method

@@ -40,7 +40,7 @@ class Score(_OfModel):
 
     @property
     def label(self) -> str:
-        suffix = " score" if self.model.statement is None else ""
+        suffix = "" if self.model.main else " score"
         return self.model.label + (suffix if self.instrumented is None else ", instrumented")
 
     @property

@@ -89,6 +89,11 @@ class BaseFamily(ABC):
     """Whether the log density is x times its one linked parameter, plus terms in either alone."""
     binomial = False
     """Whether it counts the successes in a known number of trials."""
+    poisson = False
+    flat = False
+    """Whether the density is the same all over its support."""
+    numerical = False
+    """Whether only the density's formula is relied on, so that sums are laid out by the data."""
     fixed_variance = False
     """Whether it is a count whose mean decides its variance, which real counts often exceed."""
     mean_parameter: str | None = None
@@ -200,6 +205,9 @@ class BaseFamily(ABC):
         return self.quantile(_BEYOND, 1 - _BEYOND, theta), self.quantile(
             1 - _BEYOND, _BEYOND, theta
         )
+
+    def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
+        return self.mean(theta), self.scipy().var(*theta)
 
     def total(self, theta: Theta, counts: FloatArray) -> Tails | None:
         """The tails of the sum of rows seen ``counts`` times, if that is all they say."""

@@ -95,7 +95,7 @@ class Uniform(BaseFamily):
     name = "uniform"
     parameters = (LOC, SCALE)
     defaults = LOC_AT_ZERO
-    has_corners = True
+    has_corners = flat = True
 
     def regular(self, theta: Theta) -> bool:
         return False

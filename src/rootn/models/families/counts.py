@@ -81,7 +81,7 @@ class Poisson(Counts):
     fixed_variance = True
     parameters = (MU, LOC)
     analytic = (0,)
-    single_peak = canonical = True
+    single_peak = canonical = poisson = True
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
         return np.asarray(special.poisson_logpmf(x, theta[0]))

@@ -19,6 +19,7 @@ _LAYOUTS = 6
 class NumericalFamily(BaseFamily):
     """Its sums and integrals are laid out around the data."""
 
+    numerical = True
     _centre = 0.0
     _spread = 1.0
 

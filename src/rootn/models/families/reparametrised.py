@@ -21,7 +21,7 @@ class Reparametrised(BaseFamily):
 
     def __init_subclass__(cls) -> None:
         if "usual" in vars(cls):
-            traits = "discrete", "binomial", "fixed_variance", "has_corners"
+            traits = "discrete", "binomial", "fixed_variance", "has_corners", "flat"
             for name in ("name", "defaults", "keep", *traits):
                 if name not in vars(cls):
                     setattr(cls, name, getattr(cls.usual, name))

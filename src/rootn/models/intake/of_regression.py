@@ -22,8 +22,9 @@ from rootn.models.links import LINKS, Conversion, own_link
 from rootn.models.observation import Observations
 from rootn.models.predictors import Encoder, Linear, Predictors
 from rootn.models.regression import Regression
-from rootn.models.row_model import RowModel, Statement
+from rootn.models.row_model import RowModel
 from rootn.models.sampling import LABELS, Sampling
+from rootn.models.statement import Statement
 from rootn.models.support import support_ends
 from rootn.models.units import choose_units
 from rootn.models.whitening import Whitening

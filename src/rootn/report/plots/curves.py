@@ -26,7 +26,6 @@ from rootn.report.plots.predictors import Conditions, Predictor
 from rootn.runtime.arrays import BoolArray, FloatArray
 from rootn.runtime.errors import EstimationError
 
-_SHARES = ("bernoulli", "binom")
 # So few dots are drawn larger.
 _FEW_ROWS = 30
 
@@ -46,11 +45,10 @@ def draw_curve(
     name, quantity, curve = centre(fit, rows, quantile)
     limits = intervals.limits(len(curve), **rows, **quantity)
     seen, up = _responses(model, in_shares=not quantity)
-    if (changes := conditions.offset_changes(along)).any():
-        assert model.statement is not None
-        if model.statement.link in ("log", "identity"):
-            seen = seen * np.exp(changes) if model.statement.link == "log" else seen + changes
-            up += ", adjusted to that offset"
+    changes, link = conditions.offset_changes(along), model.statement.link
+    if changes.any() and link in ("log", "identity"):
+        seen = seen * np.exp(changes) if link == "log" else seen + changes
+        up += ", adjusted to that offset"
     _draw_rows(axes, model, along.spread(), seen, discounted, DOTS | {"color": DARK, "alpha": 0.5})
     if _is_binary(model):
         count = 10 if along.levels is None else model.sampling.size * len(along.levels)
@@ -90,7 +88,7 @@ def centre(
     That is the median where there is no mean, or where censoring leaves the mean to the far tail.
     """
     model = model_of(fit)
-    is_share = model.law.family.name in _SHARES
+    is_share = model.law.family.binomial
     if quantile is None and (model.observations.upper is None or model.law.family.discrete):
         try:
             return f"fitted {'probability' if is_share else 'mean'}", {}, fit.predict(**rows)
@@ -114,7 +112,7 @@ def _responses(model: RowModel, *, in_shares: bool) -> tuple[FloatArray, str]:
     """(2, n): each row's limits, which are equal in an exact row. And the axis' name."""
     seen, name, trials = model.observations, response_label(model), model.predictors.trials
     limits = np.array([seen.lower, seen.lower if seen.upper is None else seen.upper])
-    if model.statement is not None and model.statement.success is not None:
+    if model.statement.success is not None:
         name += f" = {label(model.statement.success)}"
     if trials is None or not in_shares:
         return limits, name
@@ -122,7 +120,7 @@ def _responses(model: RowModel, *, in_shares: bool) -> tuple[FloatArray, str]:
 
 
 def _is_binary(model: RowModel) -> bool:
-    return model.law.family.name == "bernoulli" and bool((model.observations.lower % 1 == 0).all())
+    return model.is_binary and bool((model.observations.lower % 1 == 0).all())
 
 
 def _draw_rows(

@@ -43,12 +43,12 @@ def draw_qq(fit: ModelFit, ax: Any = None, *, level: float = 0.95) -> Any:
     """The band has each point's own range in samples from the fitted distribution."""
     model, level, axes = fit.row_model, check_level(level), panels(ax)[0, 0]
     sizes: Any
-    if model.statement is not None:
+    if not model.predictors.alike:
         model, residuals = _residuals_of_copies(fit)
         seen, shares, sizes = _ranked(model, residuals)
         fitted, across, up = ndtri, "normal quantile", "quantile residual"
     else:
-        law, reached = fit.distribution, 1.0
+        law, reached = model.shared_law(fit.solution.u, fit.solution.best.edge), 1.0
         if model.observations.plain:
             seen, shares, sizes = _ranked(model, model.observations.lower)
         else:
@@ -96,7 +96,7 @@ def draw_residuals(fit: ParametricFit, ax: Any = None, *, x: str | None = None) 
     if along is not None:
         along.set_axis(axes)
         places, spread = along.places, along.spread()
-    elif model.statement is not None:
+    elif not model.predictors.alike:
         name, _, places = centre(fit, {})
         spread = places
         axes.set_xlabel(name)

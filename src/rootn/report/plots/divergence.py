@@ -7,7 +7,7 @@ import numpy as np
 from matplotlib.lines import Line2D
 
 from rootn.estimators.divergence import DivergenceFit
-from rootn.estimators.divergence.tables import ALPHAS, naming_column
+from rootn.estimators.divergence.tables import ALPHAS
 from rootn.models.outcomes import expected_information
 from rootn.report.plots import parametric
 from rootn.report.plots.canvas import (
@@ -58,7 +58,7 @@ def _estimates(
 
 
 def _left_out(fit: DivergenceFit, without: Any) -> str:
-    key = naming_column(fit.row_model)
+    key = fit.row_model.naming
     listed = np.unique(fit.discounted()[key] if without is None else without)
     if len(listed) > _MOST_NAMED:
         return f"without {len(listed):,} {key}s"
@@ -88,7 +88,7 @@ def _mark_under_histogram(axes: Any, values: FloatArray) -> None:
 
 def _weights(fit: DivergenceFit, ax: Any) -> Any:
     axes = panels(ax)[0, 0]
-    table, by_row = fit.weights(), naming_column(fit.row_model) == "row"
+    table, by_row = fit.weights(), fit.row_model.naming == "row"
     x, weight = table["row" if by_row else "value"].to_numpy(), table["weight"].to_numpy()
     kept, low = (thinned(np.flatnonzero(table["discounted"] == side)) for side in (False, True))
     axes.axhline(1, color=GREY, linewidth=1, linestyle="--", label="maximum likelihood")
@@ -117,7 +117,7 @@ def _weights(fit: DivergenceFit, ax: Any) -> Any:
 def _influence(fit: DivergenceFit, ax: Any, *, names: Sequence[str] | None = None) -> Any:
     """A family's curve at the model beside the likelihood's; a regression's, row by row."""
     discrete, table, indices = fit.row_model.law.family.discrete, fit.weights(), chosen(fit, names)
-    if naming_column(fit.row_model) == "row":
+    if fit.row_model.naming == "row":
         moves, low = fit.influence(), table["discounted"].to_numpy()
         grid = _panels(ax, [f"influence on {fit.names[index]}" for index in indices], "row")
         for axes, index in zip(grid, indices, strict=True):

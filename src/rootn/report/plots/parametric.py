@@ -42,7 +42,7 @@ def draw_fit(
         return set_title(axes, model, conditions.note(along))
     if at:
         raise InputError("at= holds the other predictors, so it needs x= for the one to draw.")
-    if model.statement is not None and not (model.predictors.alike and isinstance(fit, ModelFit)):
+    if model.recipes and not (model.predictors.alike and isinstance(fit, ModelFit)):
         draw_against_fitted(axes := panels(ax)[0, 0], fit, quantile, discounted)
         return set_title(axes, model)
     if quantile is not None:
@@ -55,8 +55,7 @@ def draw_fit(
         )
     if not model.observations.plain:
         return draw_survival(fit, ax, level=level, method=method, **options)
-    best = fit.solution.best  # A regression's own distribution would have an entry for each row.
-    law = model.law.freeze(model.predictors.values(best.u), model.edges(best.edge))
+    law = model.shared_law(fit.solution.u, fit.solution.best.edge)
     draw_histogram(axes := panels(ax)[0, 0], law, model)
     return set_title(axes, model)
 

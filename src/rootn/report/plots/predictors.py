@@ -122,9 +122,7 @@ class Conditions:
 
     def __init__(self, model: RowModel, at: Mapping[str, Any] | None = None) -> None:
         self._model, self.columns = model, dict[str, Predictor]()
-        linear = [model.main, *model.predictors.linear]
-        recipes = list(dict.fromkeys(own.encoder.recipe for own in linear if own is not None))
-        offsets = [] if model.statement is None else list(filter(None, [model.statement.offset]))
+        recipes, offsets = model.recipes, list(filter(None, [model.statement.offset]))
         if model.source is not None:  # A check's resample, whose rows are not the recipes'.
             recipes, offsets = [], []
         for recipe in [*recipes, *offsets]:
@@ -161,12 +159,12 @@ class Conditions:
 
     def new_rows(self, varied: Mapping[str, Any] | None = None) -> dict[str, Any]:
         """The arguments of `predict` for rows in which only these columns vary."""
-        if self._model.statement is None:
+        if not self._model.recipes:
             return {"new": None}
         size = max((len(values) for values in (varied or {}).values()), default=1)
         columns = {name: [value] * size for name, value in self.held.items()}
         arguments: dict[str, Any] = {"new": pd.DataFrame(columns | dict(varied or {}), range(size))}
-        if self._array_offsets is not None:
+        if self._held_offset is not None:
             arguments["offset"] = self._held_offset
         return arguments
 
@@ -177,7 +175,7 @@ class Conditions:
             for name, value in (self._given | self.held).items()
             if self.columns[name] is not apart_from
         ]
-        held += [] if self._array_offsets is None else [f"offset = {self._held_offset:.4g}"]
+        held += [] if self._held_offset is None else [f"offset = {self._held_offset:.4g}"]
         named = int((np.cumsum([len(own) + 2 for own in held]) <= _NOTE_LETTERS).sum())
         if len(held) > named + 1:
             held[named:] = [f"and typical values of {len(held) - named} more"]
@@ -185,32 +183,17 @@ class Conditions:
 
     def offset_changes(self, apart_from: Predictor) -> FloatArray:
         """How each row's main linear predictor moves when its offset is made the held one."""
-        model, main = self._model, self._model.main
-        assert main is not None
-        assert model.statement is not None
+        model = self._model
         has_offset = model.statement.offset or model.statement.has_offset_array
-        if main.offset is None or not (has_offset or main.encoder.recipe.has_offset):
+        if not (has_offset or model.recipes[0].has_offset):
             return np.zeros(model.sampling.size)
         own = {each.name: each.values for each in [*self.predictors, apart_from]}
-        moved = model.new_predictors(**self.new_rows(own)).linear[model.law.main_index]
-        assert moved is not None
-        assert moved.offset is not None
-        return (moved.offset - main.offset) * main.encoder.unit
+        return model.offset_change(**self.new_rows(own))
 
     @cached_property
-    def _array_offsets(self) -> FloatArray | None:
-        model, main = self._model, self._model.main
-        if model.statement is None or main is None or not model.statement.has_offset_array:
-            return None
-        own = {name: each.values for name, each in self.columns.items()}
-        rows = pd.DataFrame(own, range(model.sampling.size))
-        without: Any = model.new_predictors(rows, 0.0).linear[model.law.main_index]
-        return np.asarray((main.offset - without.offset) * main.encoder.unit)
-
-    @cached_property
-    def _held_offset(self) -> float:
-        assert self._array_offsets is not None
-        return float(np.median(self._array_offsets))
+    def _held_offset(self) -> float | None:
+        offsets = self._model.array_offset
+        return None if offsets is None else float(np.median(offsets))
 
     def _moves(self, recipe: Recipe, name: str) -> bool:
         """Whether a column changes the recipe's matrix, and not only its offset."""
@@ -221,7 +204,7 @@ class Conditions:
         return not np.array_equal(recipe.apply(frame).values, recipe.apply(level).values)
 
     def _named(self, name: object, option: str) -> Predictor:
-        if self._model.statement is None:
+        if not self._model.recipes:
             raise InputError(f"{option}= is for a regression, and this fit has no predictors.")
         try:
             return self.columns[find_column(self.columns, name)]

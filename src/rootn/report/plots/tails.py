@@ -101,7 +101,7 @@ def draw_return_level(
     limits = intervals.limits(_BAND_POINTS, **rows, quantile=1 - 1 / periods[::_FINER])
     seen, chances = _exceedances(fit, rows)
     if len(shown := thinned_keeping_extremes(np.arange(len(seen)), seen)):
-        name = "data" if model.statement is None else "data, moved to these predictors"
+        name = "data" if model.predictors.alike else "data, moved to these predictors"
         axes.scatter(1 / chances[shown], seen[shown], label=name, **DOTS | {"color": DARK})
     axes.plot(periods, curve, color=BLUE, label="fit")
     set_view(axes, np.append(seen, curve), limits)
@@ -128,7 +128,7 @@ def _exceedances(fit: ModelFit, rows: dict[str, Any]) -> tuple[FloatArray, Float
     ``rows``. Censored rows have no such rank, so then none is shown.
     """
     model = fit.row_model
-    if model.statement is None:
+    if model.predictors.alike:
         steps = estimate_steps(model)
         values, above, _ = steps.jumps()
         return values, _chance_of_entry(fit, steps, rows) * above

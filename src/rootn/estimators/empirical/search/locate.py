@@ -177,7 +177,7 @@ def _rank(equations: Equations, u: FloatArray) -> int:
     if rank < len(u):
         hint = (
             "A coefficient rests on rows that it fits exactly, such as a level seen once."
-            if equations.row_model and equations.row_model.statement
+            if equations.row_model and equations.row_model.recipes
             else "Some repeat others, or are zero in every row."
         )
         raise EstimationError(

@@ -46,7 +46,7 @@ def likeliest(model: RowModel) -> FloatArray:
 def _peaks(model: RowModel, rng: np.random.Generator) -> list[FloatArray]:
     likelihood = Likelihood(model)
     minima = search(likelihood, rng)
-    if minima and not model.predictors.constant:
+    if minima and model.predictors.coefficients.any():
         _refuse_separation(likelihood, minima[0])
     return [
         found.u if found.hessian is None else _polished(likelihood, found.u)

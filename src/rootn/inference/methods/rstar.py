@@ -44,7 +44,7 @@ _LONG = 1000
 _WIDE = 16
 # Where a stand-in is allowed, the correction's expectations are summed over this many rows, and
 # this many more for each coordinate.
-_ROWS_SUMMED, _ROWS_FOR_EACH = 10_000, 100
+_ROWS_SUMMED, _ROWS_FOR_EACH = 1500, 50
 
 
 class RStar(OneByOne):

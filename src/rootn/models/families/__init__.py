@@ -63,6 +63,10 @@ _FOR_REGRESSION: dict[type[BaseFamily], BaseFamily] = {
         mixture.ShiftedMixture(),
     )
 }
+_FOR_EXTRA_ZEROS: dict[type[BaseFamily], BaseFamily] = {
+    type(form.usual): form
+    for form in (zero_inflated.PoissonByLogOdds(), zero_inflated.NegativeBinomialByLogOdds())
+}
 _OTHER_NAMES = {
     "binomial": "binom",
     "exponential": "expon",
@@ -113,11 +117,13 @@ def as_family(model: Any) -> BaseFamily:
     raise InputError(f"There is no family {model!r}; names are those of scipy.stats.{hint}")
 
 
-def for_regression(family: BaseFamily, fixed: Collection[str]) -> BaseFamily:
+def for_regression(
+    family: BaseFamily, fixed: Collection[str], formulas: Collection[str]
+) -> BaseFamily:
     """The same laws, with what a formula acts on among the parameters."""
     if family.name == "uniform" and "loc" in fixed:  # Its midpoint is then half its scale.
         return family
-    return _FOR_REGRESSION.get(type(family), family)
+    return (_FOR_EXTRA_ZEROS if "pi" in formulas else _FOR_REGRESSION).get(type(family), family)
 
 
 def _users_own(family: NumericalFamily) -> NumericalFamily:

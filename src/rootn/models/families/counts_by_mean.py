@@ -30,6 +30,7 @@ SIZE = Parameter("n", lower=0, region=(0.0, 1e12))
 
 class _ByMean(Reparametrised, Counts):
     single_peak = True
+    count_range = Counts.count_range
 
     def main(self, free: Sequence[Parameter]) -> Main:
         return Main("mu", MEAN, is_mean=True, settles=("p",))
@@ -129,6 +130,7 @@ class BinomialByLogit(Reparametrised, Counts):
     parameters: tuple[Parameter, ...] = (Binomial.parameters[0], LOGIT, LOC)
     analytic = (1,)
     single_peak = canonical = True
+    count_range = Counts.count_range
 
     def main(self, free: Sequence[Parameter]) -> Main:
         return Main("logit", Parameter("probability", 0, 1), is_mean=True, settles=("p",))

@@ -79,6 +79,19 @@ class ScipyFamily(NumericalFamily):
             return np.full(np.broadcast(x, *theta).shape, np.nan)
         return np.asarray(values - np.log(scale))
 
+    def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
+        """Inside the support, without the public method's checks and its search for the median."""
+        from scipy.stats import rv_continuous
+
+        shapes, loc, scale = self._split(theta)
+        z, name = (x - loc) / scale, "sf" if upper else "cdf"
+        if self.discrete or not (self._is_scipys and self._holds_all(z, shapes)):
+            return super().log_tail(x, theta, upper=upper)
+        arguments = np.broadcast_arrays(z, *shapes)
+        if getattr(type(self._scipy), f"_log{name}") is getattr(rv_continuous, f"_log{name}"):
+            return np.asarray(np.log(getattr(self._scipy, f"_{name}")(*arguments)))
+        return np.asarray(getattr(self._scipy, f"_log{name}")(*arguments))
+
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         """Scipy may search for each one, so rows that differ only in place and scale share them."""
         shapes, loc, scale = self._split(theta)

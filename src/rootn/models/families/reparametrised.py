@@ -62,6 +62,12 @@ class Reparametrised(BaseFamily):
     def mean(self, theta: Theta) -> Any:
         return self.usual.mean(self.to_usual(theta))
 
+    def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
+        return self.usual.mean_and_variance(self.to_usual(theta))
+
+    def count_range(self, theta: Theta) -> tuple[Any, Any]:
+        return self.usual.count_range(self.to_usual(theta))
+
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         return self.usual.quantile(lower, upper, self.to_usual(theta))
 

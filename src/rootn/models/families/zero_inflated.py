@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
+from scipy.special import expit, log_expit, logit
 
 from rootn.models.chart import Parameter
 from rootn.models.families.base import (
@@ -19,6 +20,7 @@ from rootn.models.families.base import (
 from rootn.models.families.counts import MU, Counts, Poisson
 from rootn.models.families.counts_by_mean import SIZE, NegativeBinomialByMean
 from rootn.models.families.quadrature import Nodes
+from rootn.models.families.reparametrised import Reparametrised
 from rootn.runtime.arrays import FloatArray
 
 _PI = Parameter("pi", lower=0, upper=1)
@@ -33,18 +35,10 @@ class _ZeroInflated(Counts):
         return Main("mu", Parameter("mean of the count part", lower=0))
 
     def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
-        return _inflated(x, theta[0], self.part.logpdf(x, _of_part(theta)))
+        return _inflated(x, logit(theta[0]), self.part.logpdf(x, _of_part(theta)))
 
     def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
-        pi, (own, scores, triangle) = theta[0], self.part.formulas(x, _of_part(theta))
-        value = _inflated(x, pi, own)
-        extra = np.where(x == 0, np.exp(np.log(pi) - value), 0)  # The chance of an extra zero.
-        doubt, entries = extra * (1 - extra), iter(triangle)
-        hessian = [doubt - pi * (1 - pi)]
-        for j, score in enumerate(scores):
-            hessian.append(-doubt * score)
-            hessian += [doubt * score * s + (1 - extra) * next(entries) for s in scores[: j + 1]]
-        return value, [extra - pi, *((1 - extra) * score for score in scores)], hessian
+        return _formulas(x, logit(theta[0]), self.part.formulas(x, _of_part(theta)))
 
     def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
         pi, (mean, variance) = theta[0], self.part.mean_and_variance(_of_part(theta))
@@ -109,10 +103,58 @@ class ZeroInflatedNegativeBinomial(_ZeroInflated):
         return LimitingFamily(self.part, _of_part(theta), {"pi": 0.0}) if plain else None
 
 
+class _ByLogOdds(Reparametrised):
+    """For where ``pi`` has a formula. It may round to 1 in a row that is not zero."""
+
+    usual: _ZeroInflated
+
+    def main(self, free: Sequence[Parameter]) -> Main:
+        return self.usual.main(free)
+
+    def rough_main(self, x: FloatArray, trials: Any) -> FloatArray:
+        return self.usual.rough_main(x, trials)
+
+    def to_usual(self, theta: Theta) -> Theta:
+        return expit(theta[0]), *theta[1:]
+
+    def from_usual(self, theta: Theta) -> Theta:
+        return logit(np.clip(theta[0], 0.05, 0.95)), *theta[1:]
+
+    def logpdf(self, x: FloatArray, theta: Theta) -> FloatArray:
+        return _inflated(x, theta[0], self.usual.part.logpdf(x, _of_part(theta)))
+
+    def formulas(self, x: FloatArray, theta: Theta) -> Formulas:
+        return _formulas(x, theta[0], self.usual.part.formulas(x, _of_part(theta)))
+
+    def limit(self, theta: Theta, edges: Mapping[str, int]) -> LimitingFamily | None:
+        return self.usual.limit(self.to_usual(theta), edges)
+
+
+class PoissonByLogOdds(_ByLogOdds):
+    usual = ZeroInflatedPoisson()
+    parameters, analytic = (Parameter("pi"), MU), usual.analytic
+
+
+class NegativeBinomialByLogOdds(_ByLogOdds):
+    usual = ZeroInflatedNegativeBinomial()
+    parameters, analytic = (Parameter("pi"), MU, SIZE), usual.analytic
+
+
 def _of_part(theta: Theta) -> Theta:
     return *theta[1:], 0.0
 
 
-def _inflated(x: FloatArray, pi: Any, log_probability: FloatArray) -> FloatArray:
-    counted = np.log1p(-pi) + log_probability
-    return np.asarray(np.where(x == 0, np.logaddexp(np.log(pi), counted), counted))
+def _inflated(x: FloatArray, log_odds: Any, log_probability: FloatArray) -> FloatArray:
+    counted = log_expit(-log_odds) + log_probability
+    return np.asarray(np.where(x == 0, np.logaddexp(log_expit(log_odds), counted), counted))
+
+
+def _formulas(x: FloatArray, log_odds: Any, of_part: Formulas) -> Formulas:
+    pi, (own, scores, triangle) = expit(log_odds), of_part
+    extra = np.where(x == 0, expit(log_odds - own), 0)  # The chance of an extra zero.
+    doubt, entries = extra * (1 - extra), iter(triangle)
+    hessian = [doubt - pi * (1 - pi)]
+    for j, score in enumerate(scores):
+        hessian.append(-doubt * score)
+        hessian += [doubt * score * s + (1 - extra) * next(entries) for s in scores[: j + 1]]
+    return _inflated(x, log_odds, own), [extra - pi, *((1 - extra) * s for s in scores)], hessian

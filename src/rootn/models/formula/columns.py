@@ -39,8 +39,10 @@ def complete_floats(values: Any, name: str, rows: IntArray | None) -> Any:
 
 def as_levels(values: Any, name: str) -> Any:
     """A Series as a categorical one, whose levels are sorted unless they had an order."""
-    try:
-        return values if values.dtype.name == "category" else values.astype("category")
+    import pandas as pd
+
+    try:  # astype("category") changes the warning filters for a moment, which threads make lasting.
+        return pd.Series(pd.Categorical(values), values.index, name=values.name)
     except TypeError as error:
         raise InputError(f"{name} must hold one number or word in each row.") from error
 

@@ -9,7 +9,7 @@ import numpy as np
 from rootn.data.alignment import aligned, index_of
 from rootn.data.rows import Rows, complete_rows
 from rootn.data.tables import as_series, as_table, column_names, get_columns, row_count
-from rootn.models.formula.columns import typed
+from rootn.models.formula.columns import as_levels, typed
 from rootn.models.formula.expression import Expression
 from rootn.models.formula.factors import Factor
 from rootn.models.formula.outcomes import Numbers
@@ -118,7 +118,7 @@ def _in_sequence(factor: Factor, columns: Mapping[str, Any]) -> Any:
     whole = {name: typed(values, name) for name, values in rows.columns.items()}
     outcome, text = factor.outcome(whole, rows.size, learning=True), factor.expression.text
     if not isinstance(outcome, Numbers):
-        return as_series(outcome.values.astype("category"), text)
+        return as_series(as_levels(outcome.values, text), text)
     if len(outcome.columns) != 1:
         raise InputError(f"{text} must be one column. Compute its inner part as a column first.")
     (values,) = outcome.columns.values()

@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.data.arrays import as_numbers
 from rootn.data.rows import column_rows
-from rootn.models.formula.columns import typed
+from rootn.models.formula.columns import as_levels, typed
 from rootn.models.formula.functions import Categories
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
@@ -64,7 +64,7 @@ def blanked(outcome: Outcome, unknown: Any) -> Outcome:
     if not np.any(unknown):
         return outcome
     if isinstance(outcome, Categories):
-        return replace(outcome, values=outcome.values.astype("category").mask(unknown))
+        return replace(outcome, values=as_levels(outcome.values, "A factor").mask(unknown))
     columns = {key: np.where(unknown, np.nan, column) for key, column in outcome.columns.items()}
     return replace(outcome, columns=columns)
 

@@ -131,7 +131,7 @@ def _parameters(
         if name in fixed
     }
     fixed = {str(name).removesuffix(_TWIN): value for name, value in fixed.items()}
-    family = for_regression(spec.family, fixed)
+    family = for_regression(spec.family, fixed, spec.formulas)
     own = [parameter.name for parameter in family.parameters]
     usual = [parameter.name for parameter in spec.family.parameters]
     for name in fixed:

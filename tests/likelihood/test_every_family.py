@@ -204,3 +204,36 @@ def test_a_true_cauchy_regression_is_seldom_called_misspecified():
     tables = (study.draw("cauchy", 100, np.random.default_rng(seed)) for seed in range(100))
     flagged = sum("misspecified" in study.fit("cauchy", table).flags for table in tables)
     assert flagged <= stats.binom.ppf(0.999, 100, 0.01)
+
+
+def test_a_shape_that_trades_off_with_the_intercept_leaves_the_jackknife_steady():
+    # Under a true model it estimates the same variance as the information does.
+    for seed in range(12):
+        y = np.exp(X) * stats.gompertz.rvs(0.5, size=80, random_state=seed)
+        fit = rn.mle(rn.regression("y ~ x", "gompertz"), {"x": X, "y": y})
+        widths = [np.ptp(fit.conf_int(terms="x", method=way)) for way in ("jackknife", "profile")]
+        assert widths[0] < 4 * widths[1]
+
+
+@pytest.mark.parametrize("family", ["zero_inflated_poisson", "zero_inflated_nbinom"])
+def test_a_chance_of_extra_zeros_that_rounds_to_one_keeps_its_digits(family):
+    rng = np.random.default_rng(5)
+    y = rng.poisson(rng.gamma(3, size=80)) * (rng.random(80) < 0.7)
+    model = rn.regression("y ~ 1", family, formulas={"pi": "~ x"})
+    fit = rn.mle(model, {"x": X, "y": y}, fixed={"pi~x": 60})
+    mu, odds, n = np.exp(fit.params[0]), fit.params[1] + 60 * X, fit.params[2:].tolist()
+    part = stats.nbinom(n[0], n[0] / (n[0] + mu)) if n else stats.poisson(mu)
+    chances = special.expit(odds) * (y == 0) + special.expit(-odds) * part.pmf(y)
+    assert fit.loglik == pytest.approx(np.log(chances).sum())
+
+
+@pytest.mark.parametrize(("family", "shapes"), [("gengamma", (2, 1.5)), ("gumbel_l", ())])
+def test_censored_rows_of_a_scipy_family_have_scipys_tails(family, shapes):
+    law = getattr(stats, family)
+    y = law.rvs(*shapes, size=80, random_state=6)
+    seen = y < np.quantile(y, 0.7)
+    y = np.minimum(y, np.quantile(y, 0.7))
+    held = dict(zip(("a", "c"), shapes, strict=False))
+    fit = rn.mle(rn.regression("y ~ x", family), {"x": X, "y": y}, event=seen, fixed=held)
+    rows = fit.distribution
+    assert fit.loglik == pytest.approx(np.where(seen, rows.logpdf(y), rows.logsf(y)).sum())

@@ -83,17 +83,25 @@ def _steadied(model: RowModel, observed: FloatArray, expected: FloatArray) -> Fl
     One large residual can hold most of a spread's curvature, and leaving it out then sends every
     coefficient far away: a tenth of censored Weibull slopes at n = 30 got thrice the width. Each
     such entry becomes its expectation plus the part of the rest that the total depends on.
+
+    The constants are first made orthogonal to the rest. A shape that trades off with the intercept
+    would otherwise keep the intercept's noise, with nothing left to cancel it.
     """
-    steady, linear = observed.copy(), model.predictors.linear
-    root = np.sqrt(model.sampling.share)
+    linear, share = model.predictors.linear, model.sampling.share
     constants = [k for k, own in enumerate(linear) if own is None] if any(linear) else []
+    if not constants:
+        return observed
+    varying, mean = [j for j, own in enumerate(linear) if own], expected @ share
+    shear, identity = np.zeros_like(mean), np.eye(len(mean))
+    shear[np.ix_(varying, constants)] = np.linalg.lstsq(
+        mean[np.ix_(varying, varying)], mean[np.ix_(varying, constants)]
+    )[0]
+    noise = np.einsum("aj,bk,abn->jkn", *[identity - shear] * 2, observed - expected)
+    ones, root = np.ones((len(share), 1)), np.sqrt(share)
     for k, (j, own) in product(constants, enumerate(linear)):
-        x = np.ones((len(root), 1)) if own is None else own.x
-        noise = (observed[j, k] - expected[j, k]) * root
-        steady[j, k] = steady[k, j] = (
-            expected[j, k] + x @ np.linalg.lstsq(x * root[:, None], noise)[0]
-        )
-    return steady
+        x = ones if own is None else np.c_[own.x, ones]
+        noise[j, k] = noise[k, j] = x @ np.linalg.lstsq(x * root[:, None], noise[j, k] * root)[0]
+    return np.asarray(expected + np.einsum("aj,bk,abn->jkn", *[identity + shear] * 2, noise))
 
 
 def _inverse(maximum: Maximum, hessian: FloatArray, variance: FloatArray | None) -> Covariance:

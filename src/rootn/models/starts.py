@@ -29,14 +29,26 @@ def pools(model: RowModel, rng: np.random.Generator) -> list[FloatArray]:
     law, main = model.law, model.main
     if main is None or main.alike:
         return around(model, None, law.pools)
-    pilots: list[FloatArray | None] = [Pilot(model).least_squares()]
-    tilted = []
-    if not has_single_peak(model):
-        if not law.family.discrete:
-            pilots += list(trimmed_fits(rows := Pilot(model, rng), rng)[0][:_TRIMMED])
-            tilted = _tilted(model, rows, rng)
-        pilots.append(None)
-    return [pool for pilot in pilots for pool in around(model, pilot, law.pools)] + tilted
+    found = around(model, Pilot(model).least_squares(), law.pools)
+    if has_single_peak(model):
+        return found
+    pilots: list[FloatArray | None] = [None]
+    if not law.family.discrete:
+        pilots[:0] = trimmed_fits(Pilot(model, rng), rng)[0][:_TRIMMED]
+        found += tilted(model, rng)
+    others = [pool for pilot in pilots for pool in around(model, pilot, law.pools)]
+    # Without formulas a descent is costly, so the other pilots' starts compete for a few.
+    return found + (others if law.analytic or not others else [np.vstack(others)])
+
+
+def tilted(model: RowModel, rng: np.random.Generator) -> list[FloatArray]:
+    """The family's pools for optima that have slopes of their own."""
+    law, rows, found = model.law, Pilot(model, rng), []
+    if law.conversion is None:
+        for pool in filter(None, law.family.tilted_starts(rows.x, rows.target, rows.share, rng)):
+            shifts = np.array([law.locate(theta) for _, theta in pool])
+            found.append(_points(model, shifts, np.array([own for own, _ in pool])))
+    return found
 
 
 def from_best(model: RowModel, u: FloatArray) -> list[FloatArray]:
@@ -129,15 +141,6 @@ def _points(model: RowModel, shifts: FloatArray, coefficients: FloatArray) -> Fl
         points[:, block] = np.outer(shift, 1.0 if own is None else _intercept(own.x))
     points[:, : coefficients.shape[-1]] += coefficients
     return points
-
-
-def _tilted(model: RowModel, rows: Pilot, rng: np.random.Generator) -> list[FloatArray]:
-    law, found = model.law, []
-    if law.conversion is None:
-        for pool in filter(None, law.family.tilted_starts(rows.x, rows.target, rows.share, rng)):
-            shifts = np.array([law.locate(theta) for _, theta in pool])
-            found.append(_points(model, shifts, np.array([own for own, _ in pool])))
-    return found
 
 
 def _kind(model: RowModel) -> str | None:

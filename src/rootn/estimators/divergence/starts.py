@@ -85,6 +85,7 @@ class Starts:
         found += starts.around(rows, Pilot(rows).least_squares(), law.pools)
         if not starts.has_single_peak(rows):
             found += starts.around(rows, None, central)
+            found += starts.tilted(rows, np.random.default_rng(self._seed))
         return [kept for pool in found if len(kept := pool[np.isfinite(pool).all(axis=1)])]
 
     def near(self, best: Minimum) -> list[FloatArray]:

@@ -8,6 +8,7 @@ from scipy.special import chdtrc, chdtri, fdtrc, fdtri
 
 from rootn.estimators.empirical.dual import whitening
 from rootn.inference.jackknife import Contributions, EquationJackknife, Jackknife, jackknife
+from rootn.inference.jackknife.steady import steadied
 from rootn.models.equations import Equations
 from rootn.models.row_model import RowModel
 from rootn.models.sampling import Sampling
@@ -76,6 +77,7 @@ def of_score(model: RowModel, u: FloatArray) -> Jackknife:
             own = model.law.information(piece.predictors.values(u), piece.sampling.size)
             mean = observed.mean(axis=-1, keepdims=True)
             expected = np.broadcast_to(mean, observed.shape) if own is None else own
+            observed = steadied(piece, observed, expected)
         pieces.append(
             Contributions(piece.predictors, piece.sampling, terms.gradient, observed, expected)
         )

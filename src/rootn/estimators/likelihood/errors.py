@@ -1,15 +1,13 @@
 """The covariances of a maximum likelihood estimate, and the rows' parts in its jackknife."""
 
-from itertools import product
-
 import numpy as np
 
 from rootn.estimators.likelihood.solve import Maximum
 from rootn.inference.covariance import Covariance
 from rootn.inference.jackknife import Contributions, Jackknife, jackknife
+from rootn.inference.jackknife.steady import steadied
 from rootn.inference.likelihood import Piece
 from rootn.models.outcomes import expected_information
-from rootn.models.row_model import RowModel
 from rootn.optimize.constrained import spread_at
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
@@ -67,7 +65,7 @@ def jackknife_of(maximum: Maximum) -> Jackknife:
         own = -terms.hessian
         mean = expected_information(rows, u) if has_expected else own
         if has_expected and not only_expected and model.sampling.size <= _ROWS_SUMMED:
-            own = _steadied(model, own, mean)
+            own = steadied(model, own, mean)
         leverage = (
             None if known is None or rows.sampling.groups is not None else piece.leverages(known)
         )
@@ -75,33 +73,6 @@ def jackknife_of(maximum: Maximum) -> Jackknife:
         return Contributions(rows.predictors, rows.sampling, terms.gradient, own, mean, leverage)
 
     return jackknife(likelihood.map(of), model.sampling, maximum.free, known)
-
-
-def _steadied(model: RowModel, observed: FloatArray, expected: FloatArray) -> FloatArray:
-    """The observed curvature, less the rows' own noise in its entries for constant parameters.
-
-    One large residual can hold most of a spread's curvature, and leaving it out then sends every
-    coefficient far away: a tenth of censored Weibull slopes at n = 30 got thrice the width. Each
-    such entry becomes its expectation plus the part of the rest that the total depends on.
-
-    The constants are first made orthogonal to the rest. A shape that trades off with the intercept
-    would otherwise keep the intercept's noise, with nothing left to cancel it.
-    """
-    linear, share = model.predictors.linear, model.sampling.share
-    constants = [k for k, own in enumerate(linear) if own is None] if any(linear) else []
-    if not constants:
-        return observed
-    varying, mean = [j for j, own in enumerate(linear) if own], expected @ share
-    shear, identity = np.zeros_like(mean), np.eye(len(mean))
-    shear[np.ix_(varying, constants)] = np.linalg.lstsq(
-        mean[np.ix_(varying, varying)], mean[np.ix_(varying, constants)]
-    )[0]
-    noise = np.einsum("aj,bk,abn->jkn", *[identity - shear] * 2, observed - expected)
-    ones, root = np.ones((len(share), 1)), np.sqrt(share)
-    for k, (j, own) in product(constants, enumerate(linear)):
-        x = ones if own is None else np.c_[own.x, ones]
-        noise[j, k] = noise[k, j] = x @ np.linalg.lstsq(x * root[:, None], noise[j, k] * root)[0]
-    return np.asarray(expected + np.einsum("aj,bk,abn->jkn", *[identity + shear] * 2, noise))
 
 
 def _inverse(maximum: Maximum, hessian: FloatArray, variance: FloatArray | None) -> Covariance:

@@ -65,7 +65,7 @@ class RowJackknife(CriterionJackknife):
         leverage = predictors.leverages(self.inverse) if piece.leverage is None else piece.leverage
         inflation, alone = _inflation(expected, leverage)
         totals = np.zeros((3, *self.inverse.shape))
-        if alone.any():
+        if alone.any() and np.isfinite(self.inverse).all():
             totals[2] = self._alone(predictors, np.flatnonzero(alone), expected, leverage)
         curvature = _product(inflation, expected)
         if not self._same:

@@ -31,8 +31,8 @@ Derivatives are in the linked parameters: the logarithm of a positive one, the l
 LOC = Parameter("loc", role="loc")
 SCALE = Parameter("scale", lower=0, role="scale")
 LOC_AT_ZERO = MappingProxyType({"loc": 0.0})
-# The share of a law of counts that lies beyond each end of its `count_range`.
-_BEYOND = np.array([1e-10])
+BEYOND = 1e-10
+"""The share of a law of counts that lies beyond each end of its `count_range`."""
 
 Tails = Callable[[float], tuple[float, float]]
 """From a value t of a statistic T to P(T ≤ t) and P(T > t)."""
@@ -202,9 +202,8 @@ class BaseFamily(ABC):
 
     def count_range(self, theta: Theta) -> tuple[Any, Any]:
         """For a discrete family, counts between which nearly all the mass lies."""
-        return self.quantile(_BEYOND, 1 - _BEYOND, theta), self.quantile(
-            1 - _BEYOND, _BEYOND, theta
-        )
+        slight = np.array([BEYOND])
+        return self.quantile(slight, 1 - slight, theta), self.quantile(1 - slight, slight, theta)
 
     def mean_and_variance(self, theta: Theta) -> tuple[Any, Any]:
         return self.mean(theta), self.scipy().var(*theta)

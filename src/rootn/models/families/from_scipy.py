@@ -9,6 +9,7 @@ import numpy as np
 
 from rootn.models.chart import Chart, Parameter
 from rootn.models.families.base import (
+    BEYOND,
     LOC,
     LOC_AT_ZERO,
     SCALE,
@@ -78,6 +79,14 @@ class ScipyFamily(NumericalFamily):
         except _OUT_OF_RANGE:
             return np.full(np.broadcast(x, *theta).shape, np.nan)
         return np.asarray(values - np.log(scale))
+
+    def count_range(self, theta: Theta) -> tuple[Any, Any]:
+        """Scipy would sum a heavy tail term by term to find where it ends."""
+        lower, middle = (self.quantile(p, 1 - p, theta) for p in np.array([[BEYOND], [0.5]]))
+        steps = np.ceil(1.3 ** np.arange(100.0))[:, None]
+        holds_mass = self.logpdf(middle + steps, theta) + np.log(steps) > math.log(BEYOND)
+        upper = middle + 1.3 * np.where(holds_mass, steps, 1).max(axis=0)
+        return lower, np.minimum(np.ceil(upper), self.support(theta)[1])
 
     def log_tail(self, x: FloatArray, theta: Theta, *, upper: bool) -> FloatArray:
         """Inside the support, without the public method's checks and its search for the median."""

@@ -11,7 +11,7 @@ from numpy.testing import assert_allclose
 from scipy import stats
 
 import rootn as rn
-from rootn.cli.expressions import Expression
+from rootn.cli.expressions import ParameterFunction
 from tests.cli.test_commands import strict
 
 LINEAR = "mle norm warpbreaks.csv --formula 'breaks ~ wool + tension' --cov-type model"
@@ -107,13 +107,13 @@ def test_a_derived_contrast_and_the_effects_are_least_squares(rootn, peer):
 )
 def test_an_expression_takes_names_as_they_are_printed(text, value):
     params = {"Intercept": 2, "log(dose)": 3, "exp": 5, "a:b": 7, "a": 11, "scale~a": 13, "e1": 0}
-    assert Expression.of(text, list(params))(params) == pytest.approx(value)
+    assert ParameterFunction.of(text, list(params))(params) == pytest.approx(value)
 
 
 @pytest.mark.parametrize("text", ["open('f', 'w')", "a.real", "b", "a +", "[a]", "-" * 999 + "a"])
 def test_an_expression_is_only_arithmetic(text):
     with pytest.raises(rn.InputError, match="--derive"):
-        Expression.of(text, ["a"])
+        ParameterFunction.of(text, ["a"])
 
 
 def test_terms_are_tested_one_by_one_and_constraints_together(rootn, peer):

@@ -15,7 +15,7 @@ from benchmarks.coverage import expansion as designs
 from benchmarks.coverage import regression_search as study
 from rootn.inference.methods.expansion import Expansion
 from rootn.inference.methods.rstar import RStar
-from rootn.inference.methods.together import Together
+from rootn.inference.methods.together import StackedRoots
 from rootn.models.products import cross_products
 from rootn.models.special import poisson_logpmf
 from tests.support import assert_test_agrees
@@ -37,7 +37,7 @@ def one_by_one(monkeypatch):
         return np.full((target.size, 2), np.nan)
 
     def switch():
-        monkeypatch.setattr(Together, "serves", staticmethod(lambda _: False))
+        monkeypatch.setattr(StackedRoots, "serves", staticmethod(lambda _: False))
         monkeypatch.setattr(Expansion, "limits", nothing)
         monkeypatch.setattr(Expansion, "roots", lambda *given: nothing(*given).T)
 
@@ -132,7 +132,7 @@ def test_limits_found_together_are_those_found_one_by_one(family, censored, one_
     rng = np.random.default_rng(3)
     table = study.draw(family, 40, rng)
     fit = study.fit(family, table, event=rng.random(40) < 0.8 if censored else None)
-    assert Together.serves(fit.solution)
+    assert StackedRoots.serves(fit.solution)
 
     def results():
         bent = fit.derive(lambda p: p["a"] + np.exp(p["Intercept"]), method="rstar")

@@ -7,10 +7,10 @@ from typing import Any
 import pandas as pd
 
 from rootn.cli.cases import Case
-from rootn.cli.expressions import Expression, definitions
+from rootn.cli.expressions import ParameterFunction, definitions
 from rootn.cli.findings import Answers, Tests
 from rootn.cli.job import Job
-from rootn.cli.new_rows import NewRows, NewRowsFile, fitted_rows
+from rootn.cli.new_rows import NewRowsFile, PredictedRows, fitted_rows
 from rootn.cli.options import assignments, names, outside_brackets
 from rootn.cli.questions import DistributionQuestions, Questions
 from rootn.inference.parametric import ParametricFit
@@ -59,23 +59,23 @@ class Inquiry:
             )
         return Answers(tables, checked)
 
-    def _expressions(self, fit: ParametricFit) -> dict[str, Expression]:
+    def _expressions(self, fit: ParametricFit) -> dict[str, ParameterFunction]:
         known = [*fit.names, *fit.solution.chart.held]
         for name in self._definitions.keys() & known:
             raise InputError(f"--derive needs a new name, and {name!r} is a parameter's.")
-        return {name: Expression.of(text, known) for name, text in self._definitions.items()}
+        return {name: ParameterFunction.of(text, known) for name, text in self._definitions.items()}
 
 
 @dataclass(frozen=True)
 class Asked:
     """The quantities, besides the parameters, that get an interval."""
 
-    expressions: Mapping[str, Expression]
+    expressions: Mapping[str, ParameterFunction]
     effects: Sequence[str] | None
     """The predictors; empty for all."""
     quantities: Mapping[str, Mapping[str, Any]]
     """What is predicted, or has effects, in place of the mean."""
-    rows: NewRows | None
+    rows: PredictedRows | None
 
     def tables(self, fit: ParametricFit, **interval: Any) -> dict[str, pd.DataFrame]:
         tables = {}
@@ -112,7 +112,7 @@ class Asked:
         return pd.concat(tables, ignore_index=True)
 
     def _predictions(
-        self, fit: ParametricFit, rows: NewRows, interval: Mapping[str, Any]
+        self, fit: ParametricFit, rows: PredictedRows, interval: Mapping[str, Any]
     ) -> pd.DataFrame:
         mean = "probability" if _family(fit) in ("bernoulli", "binom") else "mean"
         tables = [
@@ -126,7 +126,7 @@ class Asked:
         return pd.concat(tables, ignore_index=True)
 
 
-def _observations(fit: ParametricFit, rows: NewRows, level: float) -> pd.DataFrame:
+def _observations(fit: ParametricFit, rows: PredictedRows, level: float) -> pd.DataFrame:
     """Limits around the mean; or around the median, if there is none or `predict` gives a share."""
     with rows.worded():
         limits = fit.predict_interval(rows.frame, observation=True, level=level)

@@ -37,11 +37,11 @@ _Tree = float | str | tuple[Any, ...]
 
 
 @dataclass(frozen=True)
-class Expression:
+class ParameterFunction:
     tree: _Tree
 
     @classmethod
-    def of(cls, text: str, names: Sequence[str]) -> "Expression":
+    def of(cls, text: str, names: Sequence[str]) -> "ParameterFunction":
         """A name is matched whole, the longest first, since it may hold brackets or signs."""
         aliases = {name: f"_parameter{place}_" for place, name in enumerate(names)}
         spellings = "|".join(map(re.escape, sorted(names, key=len, reverse=True)))

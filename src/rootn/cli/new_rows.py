@@ -25,7 +25,7 @@ _MOST_FITTED_ROWS = 100
 
 
 @dataclass(frozen=True, eq=False)
-class NewRows:
+class PredictedRows:
     frame: pd.DataFrame | None
     """Indexed by place in the file; None for a sample, which has no predictors."""
     file: Path | None = None
@@ -75,7 +75,7 @@ class NewRowsFile:
         self._path, self._job = path, job
         self._read: tuple[pd.DataFrame, Places] | None = None
 
-    def rows(self, fit: ParametricFit, case: Case) -> NewRows:
+    def rows(self, fit: ParametricFit, case: Case) -> PredictedRows:
         """If the file has the column of --by, each group takes its own rows of it."""
         if (fitted := _predictors(fit)) is None:
             raise InputError(
@@ -85,7 +85,7 @@ class NewRowsFile:
         spelled = {name_key(name): name for name in table}
         if (by := case.by) is not None and name_key(by) in spelled:
             labels = table[spelled[name_key(by)]]
-            with NewRows(table, self._path, places).worded():
+            with PredictedRows(table, self._path, places).worded():
                 unknown = ~_is_among(labels, case.all_groups).to_numpy()
                 refuse(unknown, labels.to_numpy(), by, "has a group that the data lack")
             table = table[_is_among(labels, [case.group])]
@@ -97,7 +97,7 @@ class NewRowsFile:
             if (incomplete := table[needed].isna().any(axis=1)).any():
                 warn(f"Rows of {str(self._path)!r} dropped as missing: {incomplete.sum():,}.")
                 table = table[~incomplete]
-        return NewRows(table, self._path, places, is_named=False)
+        return PredictedRows(table, self._path, places, is_named=False)
 
     def _table(self, fitted: pd.DataFrame) -> tuple[pd.DataFrame, Places]:
         """Its values mean what the data's do, but it has a layout of its own."""
@@ -116,10 +116,10 @@ class NewRowsFile:
         return read
 
 
-def fitted_rows(fit: ParametricFit) -> NewRows:
+def fitted_rows(fit: ParametricFit) -> PredictedRows:
     """Each different row of a regression's predictors."""
     if (frame := _predictors(fit)) is None:
-        return NewRows(None)
+        return PredictedRows(None)
     assert fit.row_model is not None
     if isinstance(trials := fit.row_model.statement.trials, str):
         frame[trials] = np.asarray(fit.row_model.predictors.trials, np.int64)
@@ -129,7 +129,7 @@ def fitted_rows(fit: ParametricFit) -> NewRows:
             f"The data have {len(distinct):,} different rows of predictors. Give those to predict "
             "in a file, with --predict; the data's own file gives all."
         )
-    return NewRows(distinct.sort_values(list(distinct)))
+    return PredictedRows(distinct.sort_values(list(distinct)))
 
 
 def _is_among(labels: pd.Series, groups: Sequence[object]) -> pd.Series:

@@ -15,6 +15,9 @@ from rootn.runtime.limits import REPLICATIONS
 from rootn.runtime.runner import replicate
 from rootn.runtime.seeds import Rng, entropy
 
+OPTIONS = ("reps", "rng", "n_jobs")
+"""Those of `resample`, which the user may give."""
+
 _Result = TypeVar("_Result")
 
 

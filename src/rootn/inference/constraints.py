@@ -23,7 +23,7 @@ Sum = dict[str, Fraction]
 
 
 @dataclass(frozen=True)
-class Constraint:
+class LinearClaim:
     """The sum of each parameter times its multiplier is ``value``."""
 
     multipliers: Mapping[str, float]
@@ -39,7 +39,7 @@ class _Token:
 
 def read_constraints(
     text: str, names: Sequence[str], terms: Mapping[str, Sequence[str]]
-) -> list[Constraint]:
+) -> list[LinearClaim]:
     """Independent constraints that say the same as ``text``; contradictory ones are refused.
 
     A term on its own says that all its coefficients are zero, as does a sum with no "=".
@@ -49,11 +49,13 @@ def read_constraints(
     reduced = _reduced(sums, text)
     if any(name in own for name in infinite for own in reduced):
         raise InputError(f"The constraints in {text!r} contradict each other.")
-    constraints = [Constraint({name: 1.0}, value) for name, value in infinite.items()]
+    constraints = [LinearClaim({name: 1.0}, value) for name, value in infinite.items()]
     try:
         for own in reduced:
             value = -float(own.pop(_CONSTANT, 0))
-            constraints.append(Constraint({name: float(k) for name, k in own.items()}, value + 0.0))
+            constraints.append(
+                LinearClaim({name: float(k) for name, k in own.items()}, value + 0.0)
+            )
     except OverflowError:
         raise InputError(f"The numbers in {text!r} are too large.") from None
     if not constraints:

@@ -8,17 +8,20 @@ it, until two in a row agree. Callers silence NumPy's warnings.
 
 import math
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 import numpy as np
 from numpy.polynomial.chebyshev import chebvander
 from scipy.special import ndtri
 
 from rootn.inference.covariance import Covariance, normalised
-from rootn.inference.methods.base import IntervalMethod
 from rootn.optimize.constrained import spread_at
 from rootn.optimize.edges import close_rivals
 from rootn.optimize.targets import Target
 from rootn.runtime.arrays import FloatArray, IntArray
+
+if TYPE_CHECKING:
+    from rootn.inference.methods.base import IntervalMethod
 
 # How far a polynomial may miss a limit, as a share of the interval's width. The one that is used
 # also passes through the points that tested it, and is some five times closer.
@@ -36,7 +39,7 @@ _SECANTS = 4
 
 
 class Curves:
-    def __init__(self, method: IntervalMethod, target: Target, level: float) -> None:
+    def __init__(self, method: "IntervalMethod", target: Target, level: float) -> None:
         self._method, self._target, self._level = method, target, level
         self._z = float(ndtri((1 + level) / 2))
         self._found: dict[int, FloatArray] = {}

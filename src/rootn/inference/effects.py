@@ -12,7 +12,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from rootn.inference.predictions import Predictions
-from rootn.inference.quantities import Mean
+from rootn.inference.quantities import RowMean
 from rootn.inference.requests import PredictionRequest
 from rootn.inference.row_targets import RowFunctions, WeightedSum, coordinate_slopes
 from rootn.inference.solution import Solution
@@ -125,7 +125,9 @@ class Effects:
                 "effect on it."
             )
         if not (
-            isinstance(quantity, Mean) and quantity.is_main and model.statement.link == "identity"
+            isinstance(quantity, RowMean)
+            and quantity.is_main
+            and model.statement.link == "identity"
         ):
             return WeightedSum(RowFunctions(rows, quantity, self.steps, linked=False), weights)
         j = model.law.main_index

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from rootn.inference.constraints import Constraint, read_constraints
+from rootn.inference.constraints import LinearClaim, read_constraints
 from rootn.models.chart import Chart
 from rootn.optimize.targets import Contrasts, Function, Parameters, Target
 from rootn.runtime.arrays import FloatArray
@@ -56,7 +56,7 @@ def of_text(
     return Hypothesis(function, np.array([only.value]), claim)
 
 
-def _on_links(chart: Chart, constraint: Constraint) -> tuple[FloatArray, float] | None:
+def _on_links(chart: Chart, constraint: LinearClaim) -> tuple[FloatArray, float] | None:
     """The same constraint as a linear one of the linked parameters, if it is such."""
     multipliers, places = np.zeros(len(chart.names)), list(map(chart.index, constraint.multipliers))
     multipliers[places] = own = list(constraint.multipliers.values())

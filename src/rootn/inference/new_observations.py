@@ -15,7 +15,7 @@ from scipy.special import ndtr, ndtri, stdtrit
 from rootn.inference.covariance import Covariance, Errors
 from rootn.inference.methods.base import IntervalMethod
 from rootn.inference.predictions import Predictions
-from rootn.inference.quantities import Quantile, Survival
+from rootn.inference.quantities import RowQuantile, Survival
 from rootn.inference.row_targets import RowFunctions
 from rootn.models.row_model import RowModel
 from rootn.optimize.constrained import spread_at
@@ -34,7 +34,7 @@ def observation_limits(
     limits = np.empty((rows.predictors.size, 2))
     for column, side in enumerate((-1, 1)):
         tail = np.full(len(limits), (1 + side * level) / 2)
-        plain = replace(rows, quantity=Quantile(model.law, tail))
+        plain = replace(rows, quantity=RowQuantile(model.law, tail))
         scores = _scores(model, plain, errors, level, steps)
         limits[:, column] = _quantiles(rows, side * scores)
         if len(lacking := np.flatnonzero(np.isnan(scores) | rows.runs_off)):

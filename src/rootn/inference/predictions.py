@@ -8,9 +8,8 @@ from typing import Any, Self
 import numpy as np
 from scipy.special import ndtr
 
-from rootn.inference.bands import limits_of_many
 from rootn.inference.methods.base import IntervalMethod
-from rootn.inference.quantities import Mean, Quantile, Quantity, Survival
+from rootn.inference.quantities import Quantity, RowMean, RowQuantile, Survival
 from rootn.inference.row_targets import RowFunctions, coordinate_slopes, coordinate_steps
 from rootn.inference.solution import Solution
 from rootn.models.observation import taken
@@ -53,7 +52,7 @@ class Predictions:
         """Refuses a mean that the fitted distribution lacks."""
         quantity, solution = self.quantity, self.solution
         values = np.array(quantity(self.predictors.values(solution.u)))
-        is_lacking = isinstance(quantity, Mean) and not quantity.is_main
+        is_lacking = isinstance(quantity, RowMean) and not quantity.is_main
         if is_lacking and not np.isfinite(values[~self.runs_off]).all():
             raise EstimationError(
                 f"The fitted {quantity.law.family.name} distribution has no mean. quantile=0.5 "
@@ -121,7 +120,7 @@ class Predictions:
     def _at(self, j: int, values: FloatArray) -> FloatArray:
         """The quantity where coordinate j has these values, and the others their estimates."""
         quantity = self.quantity
-        if isinstance(quantity, Mean) and quantity.is_main:
+        if isinstance(quantity, RowMean) and quantity.is_main:
             return np.asarray(quantity.of_main(values))
         w = self.predictors.values(self.solution.u)
         estimate, w[j] = w[j], values
@@ -137,7 +136,7 @@ class Predictions:
 
     def _image(self, j: int, method: IntervalMethod, level: float) -> FloatArray:
         target = self._linear(j)
-        low, high = self._coordinates(j, target, limits_of_many(method, target, level).T)
+        low, high = self._coordinates(j, target, method.band(target, level).T)
         places = [low, high]
         if not self.quantity.law.analytic and not getattr(self.quantity, "is_main", False):
             between = np.linspace(low, high, _PLACES_TRIED)[1:-1]
@@ -170,7 +169,7 @@ class Predictions:
                 inner = self.take(np.array([row]))._score_reached(side, method, level, steps)
                 limits[row] = sorted([side * math.inf, inner])
         if len(rows := np.flatnonzero(smooth)):
-            limits[rows] = limits_of_many(method, target.take(rows), level)
+            limits[rows] = method.band(target.take(rows), level)
         return target.report(limits)
 
     def _is_past_moving_end(self, scores: FloatArray) -> BoolArray:
@@ -197,7 +196,7 @@ class Predictions:
         law, time = self.quantity.law, float(self.quantity.at[0])
 
         def excess(score: float) -> float:
-            quantile = replace(self, quantity=Quantile(law, ndtr(np.array([-score]))))
+            quantile = replace(self, quantity=RowQuantile(law, ndtr(np.array([-score]))))
             limit = quantile.limits(method, level, steps)[0, int(side < 0)]
             return math.atan(side * (time - limit) / law.units.spread)
 

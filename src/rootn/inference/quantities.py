@@ -84,7 +84,7 @@ class _Place(Quantity):
         return values if np.shape(values) == self.at.shape else np.full(self.at.shape, values)
 
 
-class Mean(_Place):
+class RowMean(_Place):
     """For binomial counts, the probability."""
 
     name = "mean"
@@ -122,7 +122,7 @@ class Mean(_Place):
         return self.law.family.mean(theta)
 
 
-class Quantile(_Place):
+class RowQuantile(_Place):
     """The value below which each row's share ``at`` of its distribution lies."""
 
     name = "quantile"

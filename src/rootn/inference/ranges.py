@@ -39,13 +39,15 @@ def image(curve: Curve, low: float, high: float, unit: float = 1.0) -> list[Inte
             for j, side, end in ((first, -1, low), (last, 1, high))
         ],
     )
-    values, turns = values[known], [ends[0]]
+    values, extremes = values[known], [ends[0]]
     moving = np.flatnonzero(np.abs(np.diff(values)) > 1e-14 * np.abs(values[1:]))
     for before, after in pairwise(moving.tolist()):
         rise = values[before + 1] - values[before]
         if rise * (values[after + 1] - values[after]) < 0:
-            turns.append(_extreme(curve, places[before], places[after + 1], math.copysign(1, rise)))
-    runs = [(min(run), max(run)) for run in pairwise([*turns, ends[1]])]
+            extremes.append(
+                _extreme(curve, places[before], places[after + 1], math.copysign(1, rise))
+            )
+    runs = [(min(run), max(run)) for run in pairwise([*extremes, ends[1]])]
     # The stretch from one side of a pole to the other holds no values.
     return union([run for run in runs if run != (-math.inf, math.inf)] or runs)
 
@@ -77,8 +79,8 @@ def as_curve(function: Function, solution: Solution) -> tuple[Contrasts, Curve] 
     around = surroundings(solution.criterion, solution.best, 2.0)
     moves = around[: len(u)] - u
     mixed = [
-        u + (np.cos(turn * np.arange(1.0, len(u) + 1)) @ moves) / math.sqrt(len(u))
-        for turn in (1, 2.5)
+        u + (np.cos(frequency * np.arange(1.0, len(u) + 1)) @ moves) / math.sqrt(len(u))
+        for frequency in (1, 2.5)
     ]
     inner = [chart.named(point.clip(chart.low, chart.high)) for point in mixed]
     used = [name for name in chart.names if _depends(function, name, inner, chart.named(u))]

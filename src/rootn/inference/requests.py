@@ -8,7 +8,7 @@ import numpy as np
 from rootn.data.arrays import as_floats, refuse, require_counts
 from rootn.data.tables import as_table, per_row
 from rootn.inference.predictions import Predictions
-from rootn.inference.quantities import Mean, Quantile, Quantity, Survival
+from rootn.inference.quantities import Quantity, RowMean, RowQuantile, Survival
 from rootn.inference.solution import Solution
 from rootn.models.predictors import Predictors
 from rootn.models.row_model import RowModel
@@ -48,13 +48,13 @@ class PredictionRequest:
         """For ``size`` rows. A single row stands for as many as there are quantiles or times."""
         name = self.of_distribution
         if name not in ("quantile", "survival"):
-            return Mean(model.law, size)
+            return RowMean(model.law, size)
         at = self._by_row(getattr(self, name), name, None if size == 1 else size)
         if name == "survival":
             return Survival(model.law, at)
         cause = "must lie between 0 and 1, such as 0.5 for the median"
         refuse((at <= 0) | (at >= 1), at, name, cause)
-        return Quantile(model.law, at)
+        return RowQuantile(model.law, at)
 
     def _predictors(self, model: RowModel) -> Predictors:
         if self.trials is not None and model.predictors.trials is None:

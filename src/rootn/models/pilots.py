@@ -53,9 +53,9 @@ class Pilot:
         left /= (unit := np.abs(left).max() + 1e-300)
         active[:: len(left) // (_ENVELOPE_ROWS * width) + 1] = True
         bounds = [(-1e3, 1e3)] * width + [(0, None if len(sides) > 1 else 0)]
-        for turn in range(50):
+        for attempt in range(50):
             excess = np.max([side * (left - self.x @ step) for side in sides], axis=0) - margin
-            if turn and not (excess[~active] > 1e-12).any():
+            if attempt and not (excess[~active] > 1e-12).any():
                 break
             active[np.argsort(-np.where(active, -np.inf, excess))[: _ENVELOPE_ROWS * width]] = True
             x = self.x[active]

@@ -101,16 +101,16 @@ def isolated(
     model: RowModel, u: FloatArray, separation: Separation
 ) -> tuple[RowModel, FloatArray, Separation]:
     """The same three, on a chart in which each separating direction is a coordinate."""
-    turned = np.eye(len(u))
+    rotation = np.eye(len(u))
     for j, block in enumerate(model.predictors.blocks):
         own = separation.directions[block]
         if (own := own[:, own.any(axis=0)]).size:
-            turned[block, block] = np.hstack([own, null_space(own.T)])
-            model = model.mixed(j, turned[block, block])
-    directions = (turned.T @ separation.directions).round()
+            rotation[block, block] = np.hstack([own, null_space(own.T)])
+            model = model.mixed(j, rotation[block, block])
+    directions = (rotation.T @ separation.directions).round()
     basis, flat = model.chart.basis, directions.any(axis=1)
     basis[(np.abs(basis) < _ROUNDING * np.abs(basis).max(axis=1, keepdims=True)) & flat] = 0
-    return model, u @ turned, replace(separation, directions=directions)
+    return model, u @ rotation, replace(separation, directions=directions)
 
 
 def _gaining(model: RowModel, u: FloatArray, j: int) -> FloatArray:

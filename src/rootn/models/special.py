@@ -78,8 +78,8 @@ def nbinom_derivatives(x: Any, mean: Any, size: Any) -> tuple[list[Any], list[An
     """The score, and the Hessian's lower triangle, in (log mean, log size)."""
     excess, p = (x - mean) / (size + mean), size / (size + mean)
     ratio = (size + x) / (size + mean)
-    bend = np.where(excess > -0.5, np.log1p(excess), np.log(ratio)) - excess
-    by_size = size * (bend + digamma_gap(size) - _of_counts(digamma_gap, x, size))
+    shortfall = np.where(excess > -0.5, np.log1p(excess), np.log(ratio)) - excess
+    by_size = size * (shortfall + digamma_gap(size) - _of_counts(digamma_gap, x, size))
     slopes = digamma_gap_slope(size) - _of_counts(digamma_gap_slope, x, size)
     hessian = [
         -p * mean * ratio,

@@ -37,16 +37,18 @@ def differentiate(
     value = function(u)
     size = len(u)
     gradient, hessian = np.empty((size, len(value))), np.empty((size, size, len(value)))
-    steps, bends = np.zeros((size, size)), np.empty_like(gradient)
+    steps, seconds = np.zeros((size, size)), np.empty_like(gradient)
     for j in range(size):
         step, ahead, behind = _tuned_step(function, u, j, value, change)
-        steps[j, j], bends[j] = step, ahead + behind - 2 * value
+        steps[j, j], seconds[j] = step, ahead + behind - 2 * value
         gradient[j] = (ahead - behind) / (2 * step)
-        hessian[j, j] = bends[j] / step**2
+        hessian[j, j] = seconds[j] / step**2
         for k in range(j):
             both = steps[j] + steps[k]
-            bend = function(u + both) + function(u - both) - 2 * value
-            hessian[j, k] = hessian[k, j] = (bend - bends[j] - bends[k]) / (2 * step * steps[k, k])
+            second = function(u + both) + function(u - both) - 2 * value
+            hessian[j, k] = hessian[k, j] = (second - seconds[j] - seconds[k]) / (
+                2 * step * steps[k, k]
+            )
     return Terms(value, gradient, hessian)
 
 

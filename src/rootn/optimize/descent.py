@@ -70,8 +70,8 @@ def simplex(objective: Objective, u: FloatArray) -> Minimum | None:
     value, settled = height(u), False
     if value == math.inf:
         return None
-    for turn in range(6):
-        corners = np.vstack([u, u + 0.1 * (-0.3) ** turn * np.eye(len(u))])
+    for restart in range(6):
+        corners = np.vstack([u, u + 0.1 * (-0.3) ** restart * np.eye(len(u))])
         options = {
             "initial_simplex": corners,
             "xatol": objective.precision * max(1.0, float(np.abs(u).max())),

@@ -43,8 +43,8 @@ def among_walls(objective: Objective, start: FloatArray) -> Minimum | None:
         normals, room = _planes(objective, u, PINNED)
         while damping < _STALLED:
             whitening = axes / np.sqrt(np.abs(curvatures) + damping)
-            slopes, turned = gradient @ whitening, normals @ whitening
-            move, pressed = _shortest(turned, turned @ slopes - room)
+            slopes, whitened = gradient @ whitening, normals @ whitening
+            move, pressed = _shortest(whitened, whitened @ slopes - room)
             gain, holding = (slopes @ slopes - move @ move) / 2, normals[pressed]
             if gain < _NOTHING:
                 return Minimum(u, value, edges_at(objective, u), converged=damping < 1e3)

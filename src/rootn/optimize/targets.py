@@ -151,12 +151,14 @@ class Function(Target):
 
     def curvature(self, u: FloatArray) -> FloatArray:
         moves, centre = 10 * self._moves, self._value(u)
-        bends = np.zeros_like(moves)
+        seconds = np.zeros_like(moves)
         for j, k in zip(*np.tril_indices(len(u)), strict=True):
             move = (moves[j] + moves[k]) / (1 + (j == k))
-            bends[j, k] = bends[k, j] = self._value(u + move) + self._value(u - move) - 2 * centre
-        own, sizes = bends.diagonal(), moves.diagonal()
-        mixed = (bends - own - own[:, None]) / 2
+            seconds[j, k] = seconds[k, j] = (
+                self._value(u + move) + self._value(u - move) - 2 * centre
+            )
+        own, sizes = seconds.diagonal(), moves.diagonal()
+        mixed = (seconds - own - own[:, None]) / 2
         np.fill_diagonal(mixed, own)
         return np.asarray(np.nan_to_num(mixed / sizes / sizes[:, None], posinf=0, neginf=0))
 

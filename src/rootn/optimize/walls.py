@@ -160,10 +160,13 @@ class AlongWalls(Objective):
         """
         u, walls, pivots = self._base, [], []
         ahead, behind = np.stack([self._differences(u, j) for j in range(len(u))], axis=-1)
-        slopes, bends = (ahead - behind) / 2, np.abs(ahead + behind - 2 * gaps[:, None]) / _STEP
+        slopes, curvatures = (
+            (ahead - behind) / 2,
+            np.abs(ahead + behind - 2 * gaps[:, None]) / _STEP,
+        )
         slopes = np.where(np.isfinite(slopes), slopes, 0.0)
         # How far each coordinate can go before its slope has changed much.
-        reach = np.nan_to_num(np.abs(slopes) / (bends + 0.01 * np.abs(slopes)), nan=1.0)
+        reach = np.nan_to_num(np.abs(slopes) / (curvatures + 0.01 * np.abs(slopes)), nan=1.0)
         room = np.minimum(u - self._whole.low, self._whole.high - u).clip(1e-6, 100.0)
         for wall in np.argsort(gaps).tolist():
             moves = np.abs(slopes[wall]) * np.minimum(reach[wall], room)

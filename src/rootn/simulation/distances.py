@@ -8,7 +8,7 @@ import numpy as np
 
 from rootn.data.arrays import as_numbers
 from rootn.inference.distances import DISTANCES, distances
-from rootn.inference.distances.laws import Law, Table, as_law
+from rootn.inference.distances.laws import ComparedLaw, Table, as_law
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 
@@ -23,7 +23,7 @@ class TrueDistribution:
 
     NAMES: ClassVar[tuple[str, ...]] = (*DISTANCES, "kl_bound")
 
-    law: Table | Law
+    law: Table | ComparedLaw
 
     def measure(self, result: Any, data: Any, n: int) -> list[float]:
         estimate = as_law(result, "The estimator's result")
@@ -33,7 +33,7 @@ class TrueDistribution:
             return [*values, kl]
         return [*values, abs(self._mean_log_ratio(estimate, data, n) - kl)]
 
-    def _mean_log_ratio(self, estimate: Table | Law, data: Any, n: int) -> float:
+    def _mean_log_ratio(self, estimate: Table | ComparedLaw, data: Any, n: int) -> float:
         """NaN unless the data are a plain sample, or counts shaped as the true probabilities."""
         try:
             sample = as_numbers(data, "data").astype(np.float64)
@@ -52,7 +52,7 @@ class TrueDistribution:
             return float(counts @ ratios / n)
 
 
-def _log_density(law: Table | Law, points: FloatArray) -> FloatArray:
+def _log_density(law: Table | ComparedLaw, points: FloatArray) -> FloatArray:
     if isinstance(law, Table):
         return np.log(law.pmf(tuple(points.T)))
     return np.asarray(law.log_density((points[:, 0] - law.loc) / law.scale) - math.log(law.scale))

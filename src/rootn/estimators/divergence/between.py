@@ -8,7 +8,7 @@ import numpy as np
 
 from rootn.estimators.divergence.member import Member
 from rootn.inference.distances.integrals import integrate
-from rootn.inference.distances.laws import Law, Table, as_law
+from rootn.inference.distances.laws import ComparedLaw, Table, as_law
 from rootn.inference.distances.tables import aligned, on_law
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
@@ -52,7 +52,7 @@ def s_divergence(
     """
     member = Member.checked(alpha, lam, divergence, empty_cell_weight)
     natural = _reciprocal(member.a)
-    term = _Term(member.a, member.b, member.empty_cell_weight or natural, _reciprocal(member.b))
+    term = _Summand(member.a, member.b, member.empty_cell_weight or natural, _reciprocal(member.b))
     with np.errstate(all="ignore"):
         first, second = as_law(g, "g"), as_law(f, "f")
         if hasattr(g, "__len__") and hasattr(f, "__len__") and np.shape(g) != np.shape(f):
@@ -69,7 +69,7 @@ def s_divergence(
 
 
 @dataclass(frozen=True)
-class _Term:
+class _Summand:
     """What is summed, from the logarithms of g, of f and of the volume that a point stands for."""
 
     a: float
@@ -82,9 +82,9 @@ class _Term:
     def degree(self) -> float:
         return self.a + self.b
 
-    def mirrored(self) -> "_Term":
+    def mirrored(self) -> "_Summand":
         """The same term for g and f in the other order."""
-        return _Term(self.b, self.a, self.only_g, self.only_f)
+        return _Summand(self.b, self.a, self.only_g, self.only_f)
 
     def __call__(self, log_g: FloatArray, log_f: FloatArray, log_size: FloatArray) -> FloatArray:
         below = self._where_f_is_less(log_g, log_f, log_size)
@@ -122,7 +122,7 @@ def _reciprocal(power: float) -> float:
     return 1 / power if power > 0 else math.inf
 
 
-def _table_and_law(table: Table, law: Law, term: _Term) -> float:
+def _table_and_law(table: Table, law: ComparedLaw, term: _Summand) -> float:
     log_own, log_law, covered = on_law(table, law)
     total = float(term(log_own, log_law, np.zeros(1)).sum())
     if covered:

@@ -32,7 +32,7 @@ _NO_VARIANCE = 1e-4
 _AMPLE = 1e-2
 
 
-class Choices:
+class DivergenceChoices:
     """An estimate whose curvature is singular is refused here. Callers silence NumPy's warnings."""
 
     def __init__(self, estimate: Estimate, asked: str | None) -> None:
@@ -130,7 +130,7 @@ class Choices:
     def _at(self, rival: Minimum) -> IntervalMethod:
         criterion = self.estimate.criterion
         try:
-            return Choices(examined(criterion, [rival], {}), None)._usual()
+            return DivergenceChoices(examined(criterion, [rival], {}), None)._usual()
         except EstimationError:
             return Wald(Estimate(criterion, [rival]), Covariance.invalid(len(rival.u)))
 

@@ -35,7 +35,7 @@ _NO_WEIGHT = 1e-40
 _FARTHEST = 300.0
 
 
-class Piece(NamedTuple):
+class ComparedRows(NamedTuple):
     """Some of the rows."""
 
     model: RowModel
@@ -82,7 +82,7 @@ class Divergence(Criterion):
         self._verdicts: dict[Minimum, str | None] = {}
         self._last: tuple[tuple[bytes, float], list[RowTerms]] | None = None
 
-    def piece(self, model: RowModel) -> Piece:
+    def piece(self, model: RowModel) -> ComparedRows:
         x, outside = model.observations.x, impossible(model)
         log_g = np.full(len(x), self.level)
         if self.has_frequencies:
@@ -90,17 +90,17 @@ class Divergence(Criterion):
             share = model.sampling.share
             log_g = np.log(share if cell is None else np.bincount(cell, share)[cell])
         if not outside.any():
-            return Piece(model, x, None, log_g)
-        return Piece(model, np.where(outside, self.starts.outline[0][0], x), outside, log_g)
+            return ComparedRows(model, x, None, log_g)
+        return ComparedRows(model, np.where(outside, self.starts.outline[0][0], x), outside, log_g)
 
-    def coordinates(self, piece: Piece, u: FloatArray) -> list[Any]:
+    def coordinates(self, piece: ComparedRows, u: FloatArray) -> list[Any]:
         w, law = piece.model.predictors.values(u), self.model.law
         j, is_linked = law.main_index, law.family.discrete and law.analytic
         if self.member.alpha and isinstance(w[j], np.ndarray) and law.conversion is None:
             w[j] = w[j].clip(-_FARTHEST, _FARTHEST) if is_linked or law.chart.bounded[j] else w[j]
         return w
 
-    def log_density(self, piece: Piece, w: list[Any]) -> FloatArray:
+    def log_density(self, piece: ComparedRows, w: list[Any]) -> FloatArray:
         return _possible(piece, self.model.law.logpdf(piece.x, w))
 
     def value(self, u: FloatArray) -> float:
@@ -136,10 +136,10 @@ class Divergence(Criterion):
             self._last = last = key, [self._row_terms(piece, u, change) for piece in self.pieces]
         return last[1]
 
-    def cells(self, piece: Piece, log_f: FloatArray) -> tuple[FloatArray, float]:
+    def cells(self, piece: ComparedRows, log_f: FloatArray) -> tuple[FloatArray, float]:
         return kernels.cell_terms(log_f, piece.log_g, self.level, self.powers)
 
-    def log_density_terms(self, piece: Piece, w: list[Any], change: float = CHANGE) -> Terms:
+    def log_density_terms(self, piece: ComparedRows, w: list[Any], change: float = CHANGE) -> Terms:
         """With derivatives of zero in the rows that have no weight."""
         law, size = self.model.law, len(piece.x)
         terms = law.terms(piece.x, w, change) if law.analytic else None
@@ -204,7 +204,7 @@ class Divergence(Criterion):
     def degenerate(self, minimum: Minimum) -> bool:
         return self.degeneracy(minimum) is not None
 
-    def _row_terms(self, piece: Piece, u: FloatArray, change: float) -> RowTerms:
+    def _row_terms(self, piece: ComparedRows, u: FloatArray, change: float) -> RowTerms:
         alpha, w = self.member.alpha, self.coordinates(piece, u)
         log_f, scores, hessians = self.log_density_terms(piece, w, change)
         (excess, slope, curvature, weight, _), shift = self.cells(piece, log_f)
@@ -260,6 +260,6 @@ class Divergence(Criterion):
         return list(places[heights.argsort()[:_MOST_DIPS], None, None])
 
 
-def _possible(piece: Piece, log_f: FloatArray) -> FloatArray:
+def _possible(piece: ComparedRows, log_f: FloatArray) -> FloatArray:
     log_f = np.fmax(log_f, -np.inf)
     return log_f if piece.outside is None else np.where(piece.outside, -np.inf, log_f)

@@ -11,7 +11,7 @@ import numpy as np
 from rootn.data.arrays import as_floats
 from rootn.data.options import check_choice
 from rootn.estimators.divergence import tables
-from rootn.estimators.divergence.choices import Choices
+from rootn.estimators.divergence.choices import DivergenceChoices
 from rootn.estimators.divergence.criterion import Divergence
 from rootn.estimators.divergence.estimating import Standing
 from rootn.estimators.divergence.member import Member
@@ -58,7 +58,7 @@ class DivergenceFit(ModelFit):
     """For a sample of counts, S between the frequencies and the fit. Otherwise the part of it that
     depends on the model: the mean of ∫f^(1+α) − (1 + 1/α) f^α, or of −log f at α = 0."""
     solution: Estimate
-    _choices: Choices
+    _choices: DivergenceChoices
     _asked_cov_type: str | None
     _tuned: bool
     _seed: int
@@ -285,7 +285,7 @@ def fit_model(
         estimate = (
             tuned(model, seed, start) if member is None else solve(model, member, seed, start)
         )
-        criterion, choices = estimate.criterion, Choices(estimate, cov_type)
+        criterion, choices = estimate.criterion, DivergenceChoices(estimate, cov_type)
         _ = choices.errors  # A covariance that cannot be had is refused now.
         return DivergenceFit(
             params=estimate.params,

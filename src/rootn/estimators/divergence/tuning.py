@@ -8,7 +8,7 @@ from dataclasses import replace
 
 import numpy as np
 
-from rootn.estimators.divergence.choices import Choices
+from rootn.estimators.divergence.choices import DivergenceChoices
 from rootn.estimators.divergence.member import Member
 from rootn.estimators.divergence.solve import Estimate, solve
 from rootn.estimators.divergence.starts import has_one_law
@@ -26,7 +26,7 @@ def tuned(model: RowModel, seed: int, start: object) -> Estimate:
     options, failures = [], []
     for alpha in reversed(_ALPHAS):
         try:
-            options.append(Choices(solve(model, Member(alpha, 0.0), seed, start), None))
+            options.append(DivergenceChoices(solve(model, Member(alpha, 0.0), seed, start), None))
         except EstimationError as error:
             failures.append(error)
     if not options:
@@ -53,14 +53,14 @@ def tuned(model: RowModel, seed: int, start: object) -> Estimate:
     return replace(chosen, condition=replace(chosen.condition, flags=flags))
 
 
-def _covariance(option: Choices) -> FloatArray:
+def _covariance(option: DivergenceChoices) -> FloatArray:
     """The rule's own is the sandwich. In a regression that is too small, the more so at large α."""
     model = option.estimate.criterion.model
     is_enough = has_one_law(model) and model.sampling.plain and not option.flags()
     return (option.sandwich if is_enough else option.errors).matrix
 
 
-def _measured(option: Choices, first: Choices) -> tuple[FloatArray, float]:
+def _measured(option: DivergenceChoices, first: DivergenceChoices) -> tuple[FloatArray, float]:
     """The estimate and its total variance, in units where ``first``'s covariance is I."""
     chart, u, origin = first.estimate.chart, option.estimate.u, first.estimate.u
     # The rule is stated for the parameters themselves, and not for their links.

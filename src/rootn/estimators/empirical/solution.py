@@ -15,7 +15,7 @@ from rootn.estimators.empirical.profiles import RatioProfile, profile_of
 from rootn.estimators.empirical.ratio import ROOT, SIZE, Ratio
 from rootn.estimators.empirical.reduced_form import ReducedForm
 from rootn.estimators.empirical.smoothness import whitened_slopes
-from rootn.estimators.empirical.together import Together
+from rootn.estimators.empirical.together import StackedRatios
 from rootn.inference.jackknife import EquationJackknife, Jackknife
 from rootn.inference.solution import Solution
 from rootn.models.equations import Equations
@@ -118,12 +118,12 @@ class EmpiricalSolution(Solution):
         return [other for other in others if separated(other) and fits(other)]
 
     @cached_property
-    def together(self) -> Together | None:
+    def together(self) -> StackedRatios | None:
         """What solves many points of profiles at once, if the model allows."""
         model = self.equations.row_model
         if model is None or model.main is None or len(model.law.free) > 1 or len(self.minima) > 1:
             return None
-        return Together(model, self.u) if model.law.analytic and self._is_peak else None
+        return StackedRatios(model, self.u) if model.law.analytic and self._is_peak else None
 
     @cached_property
     def reduced_form(self) -> ReducedForm | None:

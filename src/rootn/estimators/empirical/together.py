@@ -32,7 +32,7 @@ _LEAST_LEFT = 0.3
 _STEP = 1e-6
 
 
-class Together:
+class StackedRatios:
     def __init__(self, model: RowModel, u: FloatArray) -> None:
         assert model.main is not None
         self._model, self._x, self._eta = model, model.main.x, model.predictors.values(u)[0]

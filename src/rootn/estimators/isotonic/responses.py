@@ -13,7 +13,7 @@ from rootn.estimators.isotonic.samples.arithmetic import ratio, unit_of
 from rootn.estimators.isotonic.samples.cells import CellData
 from rootn.estimators.isotonic.samples.counts import BinomialCells, PoissonCells
 from rootn.estimators.isotonic.samples.normal import CorrelatedCells, KnownErrorCells, NormalCells
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import COVARIANCE
@@ -93,15 +93,15 @@ class ResponseRows:
             return BinomialCells(y, weights, y * trials, trials, rows=self._observations(y, trials))
         return NormalCells.of(self.measurements())
 
-    def measurements(self) -> Observations:
+    def measurements(self) -> OutcomeRows:
         y, weights = self._column(self.name), self._weights()
         return self._observations(y if weights.all() else np.where(weights > 0, y, 0), weights)
 
-    def _observations(self, y: FloatArray, weights: FloatArray) -> Observations:
+    def _observations(self, y: FloatArray, weights: FloatArray) -> OutcomeRows:
         copies, clusters = self._repeated((weights > 0).astype(np.float64)), None
         if "cluster" in self.rows.columns:
             clusters = self.rows["cluster"].astype(np.int64)
-        return Observations(y, weights, copies, np.arange(len(y)), clusters)
+        return OutcomeRows(y, weights, copies, np.arange(len(y)), clusters)
 
     @property
     def nobs(self) -> int:

@@ -34,7 +34,7 @@ _COUNTS_DOUBTED = 10
 _LEAST_FREEDOM_OF_COUNTS = 3.0
 
 
-class Choices:
+class LikelihoodChoices:
     def __init__(self, maximum: Maximum, asked: str | None, misspecified: bool) -> None:
         """``asked`` is the user's ``cov_type``."""
         self._whole, self._maximum = maximum, maximum.pinned()

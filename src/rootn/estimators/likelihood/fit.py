@@ -9,7 +9,7 @@ import numpy as np
 
 from rootn.estimators.likelihood import errors
 from rootn.estimators.likelihood import information_test as im
-from rootn.estimators.likelihood.choices import TRUSTING, Choices
+from rootn.estimators.likelihood.choices import TRUSTING, LikelihoodChoices
 from rootn.estimators.likelihood.solve import Maximum, examined, maximise
 from rootn.inference import cautions
 from rootn.inference.covariance import Errors
@@ -36,7 +36,7 @@ class LikelihoodFit(ModelFit):
 
     loglik: float
     solution: Maximum
-    _choices: Choices
+    _choices: LikelihoodChoices
     _asked_cov_type: str | None
     _seed: int
 
@@ -156,7 +156,7 @@ def fit_model(
     with np.errstate(all="ignore"):
         maximum = maximise(model, seed, start)
         model, doubts = maximum.model, _misspecified(maximum, cov_type)
-        choices = Choices(maximum, cov_type, bool(doubts))
+        choices = LikelihoodChoices(maximum, cov_type, bool(doubts))
         flags = {**maximum.condition.flags, **doubts}
         if maximum.condition.kinked or not maximum.condition.irregular:
             flags |= cautions.few_residuals(model, exact=model.is_normal_linear)

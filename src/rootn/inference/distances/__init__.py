@@ -9,7 +9,7 @@ import numpy as np
 from rootn.inference.distances import integrands
 from rootn.inference.distances.integrals import integrate
 from rootn.inference.distances.integrands import Integrand
-from rootn.inference.distances.laws import Law, Table, as_law
+from rootn.inference.distances.laws import ComparedLaw, Table, as_law
 from rootn.inference.distances.tables import between_tables, table_and_law
 from rootn.runtime.errors import InputError
 
@@ -89,7 +89,9 @@ def _finished(name: str, total: float) -> float:
     return math.sqrt(total) if name == "l2" else total
 
 
-def _totals(p: Table | Law, q: Table | Law, wanted: Sequence[Integrand]) -> list[float]:
+def _totals(
+    p: Table | ComparedLaw, q: Table | ComparedLaw, wanted: Sequence[Integrand]
+) -> list[float]:
     if isinstance(p, Table):
         if isinstance(q, Table):
             return between_tables(p, q, wanted)

@@ -12,7 +12,7 @@ from numpy.polynomial import chebyshev
 
 from rootn.inference.distances import integrands
 from rootn.inference.distances.integrands import Integrand
-from rootn.inference.distances.laws import Law
+from rootn.inference.distances.laws import ComparedLaw
 from rootn.inference.distances.rays import FARTHEST, Anchor, Rays, anchors
 from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 from rootn.runtime.errors import EstimationError
@@ -41,7 +41,7 @@ _NODES = (1 - np.cos(np.pi * np.arange(33) / 32)) / 2
 _FINE, _COARSE = _clenshaw_curtis(32), _clenshaw_curtis(16)
 
 
-def integrate(p: Law, q: Law, wanted: Sequence[Integrand]) -> list[float]:
+def integrate(p: ComparedLaw, q: ComparedLaw, wanted: Sequence[Integrand]) -> list[float]:
     """Each integrand's total. The laws are both continuous, or discrete on the same lattice."""
     for attempt in _attempts(p, q, wanted):
         if attempt.accurate():
@@ -53,7 +53,7 @@ def integrate(p: Law, q: Law, wanted: Sequence[Integrand]) -> list[float]:
     )
 
 
-def _attempts(p: Law, q: Law, wanted: Sequence[Integrand]) -> Iterator["_Attempt"]:
+def _attempts(p: ComparedLaw, q: ComparedLaw, wanted: Sequence[Integrand]) -> Iterator["_Attempt"]:
     """Ever more thorough attempts, as quantiles cost more than all else."""
     laws = (p, q)
     if p.discrete:
@@ -81,7 +81,7 @@ class _Attempt:
 
     def __init__(
         self,
-        laws: tuple[Law, Law],
+        laws: tuple[ComparedLaw, ComparedLaw],
         wanted: Sequence[Integrand],
         points: Sequence[Anchor],
         unit: float = 1.0,

@@ -47,7 +47,7 @@ class Table:
 
 
 @dataclass(frozen=True)
-class Law:
+class ComparedLaw:
     """The law of ``loc + scale * Z``. Working with Z keeps units and shifts from costing digits."""
 
     family: Any
@@ -68,9 +68,9 @@ class Law:
         return np.asarray(self.family.ppf(levels, *self.shapes), dtype=np.float64)
 
 
-def as_law(value: Any, name: str) -> Table | Law:
+def as_law(value: Any, name: str) -> Table | ComparedLaw:
     """A probability array, a frozen SciPy distribution or a fit, in one of the two forms."""
-    if isinstance(value, Table | Law):
+    if isinstance(value, Table | ComparedLaw):
         return value
     if hasattr(value, "interval_methods"):
         return _from_fit(value, name)
@@ -92,7 +92,7 @@ def as_law(value: Any, name: str) -> Table | Law:
     return Table(masses / total, tuple(np.arange(float(size)) for size in masses.shape))
 
 
-def _from_fit(fit: Any, name: str) -> Table | Law:
+def _from_fit(fit: Any, name: str) -> Table | ComparedLaw:
     if hasattr(fit, "pmf"):
         return _from_pmf_fit(fit, name)
     distribution = getattr(fit, "distribution", None)
@@ -101,7 +101,7 @@ def _from_fit(fit: Any, name: str) -> Table | Law:
     return as_law(distribution, name)
 
 
-def _from_pmf_fit(fit: Any, name: str) -> Table | Law:
+def _from_pmf_fit(fit: Any, name: str) -> Table | ComparedLaw:
     if getattr(fit, "points", None) is None:
         return as_law(fit.params, name)
     # On the lattice, a fit is constant on the boxes between the observed coordinates.
@@ -111,7 +111,7 @@ def _from_pmf_fit(fit: Any, name: str) -> Table | Law:
     return Table(fit.pmf(grid.reshape(-1, len(corners))).reshape(grid.shape[:-1]), corners)
 
 
-def _from_scipy(frozen: Any, name: str) -> Table | Law:
+def _from_scipy(frozen: Any, name: str) -> Table | ComparedLaw:
     family, shapes, loc, scale = frozen, (), 0.0, 1.0
     if hasattr(frozen, "dist"):
         family = frozen.dist
@@ -132,4 +132,6 @@ def _from_scipy(frozen: Any, name: str) -> Table | Law:
         points = np.asarray(family.xk, np.float64) + loc
         return Table(np.asarray(family.pk, np.float64), (points,), filled=False)
     discrete = hasattr(family, "logpmf")
-    return Law(family, shapes, float(loc), float(scale), (float(low), float(high)), discrete)
+    return ComparedLaw(
+        family, shapes, float(loc), float(scale), (float(low), float(high)), discrete
+    )

@@ -13,7 +13,7 @@ from itertools import pairwise
 
 import numpy as np
 
-from rootn.inference.distances.laws import Law
+from rootn.inference.distances.laws import ComparedLaw
 from rootn.runtime.arrays import FloatArray, IntArray
 
 FARTHEST = 1e150  # Its square is still finite.
@@ -29,7 +29,7 @@ class Anchor:
     """For each law, the end of its standard support that lies here, if any."""
 
 
-def anchors(laws: Sequence[Law], quantiles: Sequence[FloatArray]) -> list[Anchor]:
+def anchors(laws: Sequence[ComparedLaw], quantiles: Sequence[FloatArray]) -> list[Anchor]:
     """The supports' finite ends and the given standard quantiles, in order."""
     first, second = ([end for end in law.support if math.isfinite(end)] for law in laws)
     found = {_position(laws[0], end): [end, None] for end in first}
@@ -46,7 +46,7 @@ def anchors(laws: Sequence[Law], quantiles: Sequence[FloatArray]) -> list[Anchor
     return [Anchor(position, (ends[0], ends[1])) for position, ends in sorted(found.items())]
 
 
-def _position(law: Law, z: float) -> Fraction:
+def _position(law: ComparedLaw, z: float) -> Fraction:
     return Fraction(law.loc) + Fraction(law.scale) * Fraction(z)
 
 
@@ -62,7 +62,7 @@ def _rounded(value: Fraction) -> float:
 class Rays:
     """Two rays between each pair of neighbouring anchors, and one into each tail."""
 
-    def __init__(self, laws: Sequence[Law], points: Sequence[Anchor], unit: float) -> None:
+    def __init__(self, laws: Sequence[ComparedLaw], points: Sequence[Anchor], unit: float) -> None:
         halves = [
             _rounded((right.position - left.position) / Fraction(2 * unit))
             for left, right in pairwise(points)
@@ -79,7 +79,7 @@ class Rays:
 class _View:
     """The rays as one law sees them."""
 
-    def __init__(self, law: Law, side: int, points: Sequence[Anchor], unit: float) -> None:
+    def __init__(self, law: ComparedLaw, side: int, points: Sequence[Anchor], unit: float) -> None:
         self._law, self._stretch = law, unit / law.scale
         ends = [point.ends[side] for point in points]
         loc, scale = Fraction(law.loc), Fraction(law.scale)

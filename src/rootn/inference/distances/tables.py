@@ -9,7 +9,7 @@ import numpy as np
 from rootn.inference.distances import integrands
 from rootn.inference.distances.integrals import integrate
 from rootn.inference.distances.integrands import Integrand
-from rootn.inference.distances.laws import Law, Table
+from rootn.inference.distances.laws import ComparedLaw, Table
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import InputError
 from rootn.runtime.limits import ELEMENTS
@@ -27,7 +27,7 @@ def between_tables(p: Table, q: Table, wanted: Sequence[Integrand]) -> list[floa
 
 
 def table_and_law(
-    table: Table, law: Law, wanted: Sequence[Integrand], *, table_first: bool
+    table: Table, law: ComparedLaw, wanted: Sequence[Integrand], *, table_first: bool
 ) -> list[float]:
     """Sum over the table's points. Elsewhere the table is zero, and the law's mass is enough."""
     own, other, covered = on_law(table, law)
@@ -66,7 +66,7 @@ def aligned(p: Table, q: Table) -> tuple[FloatArray, FloatArray, FloatArray]:
     return log_p, log_q, log_size
 
 
-def on_law(table: Table, law: Law) -> tuple[FloatArray, FloatArray, bool]:
+def on_law(table: Table, law: ComparedLaw) -> tuple[FloatArray, FloatArray, bool]:
     """The logs of both at the table's points, and whether those are all of the law's support."""
     if not law.discrete or len(table.corners) != 1:
         raise InputError(

@@ -1,12 +1,15 @@
 """What an interval method is. Callers silence NumPy's warnings."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from copy import copy
 from dataclasses import dataclass, field
+from types import MappingProxyType
 from typing import Any, Self
 
 import numpy as np
 
+from rootn.inference import bands
 from rootn.inference.results import TestResult
 from rootn.inference.solution import Solution
 from rootn.optimize.profile import Interval
@@ -49,6 +52,11 @@ class IntervalMethod(ABC):
     """What ``method=`` calls it."""
     explanation: str
     """Completes "The intervals are ...", in plain words."""
+    varies_smoothly = False
+    """Whether its limits change smoothly from one function to the next, as a union's may not."""
+    takes: tuple[str, ...] = ()
+    """The further options that it has, such as a simulated method's ``reps``."""
+    options: Mapping[str, Any] = MappingProxyType({})
 
     def __init__(self, solution: Solution) -> None:
         self.solution = solution
@@ -58,10 +66,14 @@ class IntervalMethod(ABC):
         return True
 
     def configured(self, **options: Any) -> Self:
-        """With the user's further options, such as a simulated method's ``reps=``."""
-        if options:
-            raise InputError(f"{next(iter(options))}= is not an option of method={self.name!r}.")
-        return self
+        """With the user's further options."""
+        if unknown := [name for name in options if name not in self.takes]:
+            raise InputError(f"{unknown[0]}= is not an option of method={self.name!r}.")
+        if not self.takes:
+            return self
+        own = copy(self)
+        own.options = options
+        return own
 
     @abstractmethod
     def sets(self, target: Target, level: float) -> Sets: ...
@@ -69,6 +81,10 @@ class IntervalMethod(ABC):
     @abstractmethod
     def test(self, target: Target, values: FloatArray) -> TestResult:
         """That all the target's functions have these values, on its own scale."""
+
+    def band(self, target: Target, level: float) -> FloatArray:
+        """The (k, 2) limits of `sets`, for many functions that may each be curved."""
+        return bands.searched(self, target, level)
 
     def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
         """Of each function's value on its own; NaN where there is no set."""
@@ -79,6 +95,8 @@ class IntervalMethod(ABC):
 
 class OneByOne(IntervalMethod):
     """A method that searches for each set in turn."""
+
+    varies_smoothly = True
 
     @abstractmethod
     def set(self, target: Target, level: float) -> list[Interval]:

@@ -2,14 +2,13 @@
 
 import math
 from collections.abc import Callable
-from copy import copy
 from functools import cached_property
-from typing import Any, Self
 
 import numpy as np
 from scipy.special import ndtri
 
 from rootn.inference import bootstrap
+from rootn.inference.bands import in_pieces
 from rootn.inference.covariance import Covariance
 from rootn.inference.methods.base import IntervalMethod, Sets
 from rootn.inference.methods.wald import Wald
@@ -28,6 +27,7 @@ class Bootstrap(IntervalMethod):
 
     name = "bootstrap"
     explanation = "the bias-corrected and accelerated (BCa) bootstrap's, from resampled rows"
+    takes = bootstrap.OPTIONS
 
     def __init__(
         self,
@@ -42,7 +42,7 @@ class Bootstrap(IntervalMethod):
         row's on them, (n, q) in any unit."""
         super().__init__(solution)
         self._sampling, self._refit, self._influence = sampling, refit, influence
-        self._on_link_scale, self._options = on_link_scale, dict[str, Any]()
+        self._on_link_scale = on_link_scale
 
     @property
     def applies(self) -> bool:
@@ -52,11 +52,8 @@ class Bootstrap(IntervalMethod):
         regular = interior and not len(condition.ends_met) and condition.separation is None
         return bool(regular) and self._sampling.dependence is None
 
-    def configured(self, **options: Any) -> Self:
-        own = copy(self)
-        own._options = {k: options.pop(k) for k in ("reps", "rng", "n_jobs") if k in options}
-        super().configured(**options)
-        return own
+    def band(self, target: Target, level: float) -> FloatArray:
+        return in_pieces(lambda part: self.sets(part, level).limits, target)
 
     def sets(self, target: Target, level: float) -> Sets:
         return Sets(np.array([own.interval(level) for own in self._laws(target, level)]))
@@ -82,7 +79,7 @@ class Bootstrap(IntervalMethod):
 
     @cached_property
     def _resamples(self) -> bootstrap.Resamples[FloatArray]:
-        return bootstrap.resample(self._refit, self._sampling.row_counts, **self._options)
+        return bootstrap.resample(self._refit, self._sampling.row_counts, **self.options)
 
     @property
     def _wald(self) -> Wald:

@@ -5,6 +5,7 @@ import math
 import numpy as np
 from scipy.special import chdtr, chdtrc, chdtri, fdtrc, ndtr, stdtr, stdtrit
 
+from rootn.inference.bands import in_pieces
 from rootn.inference.covariance import Covariance, involves
 from rootn.inference.methods.base import IntervalMethod, Sets
 from rootn.inference.methods.profile import range_end
@@ -19,6 +20,7 @@ class NormalExact(IntervalMethod):
 
     name = "exact"
     explanation = "Student's t (χ² for the scale), which is exact if the rows are normal"
+    varies_smoothly = True
 
     def __init__(self, model: RowModel, inverse: Covariance, otherwise: IntervalMethod) -> None:
         """``inverse`` is that of the observed information."""
@@ -53,6 +55,11 @@ class NormalExact(IntervalMethod):
         if len(others):
             sets.put(others, self._otherwise.sets(target.take(others), level))
         return sets
+
+    def band(self, target: Target, level: float) -> FloatArray:
+        if not target.linear:
+            return super().band(target, level)
+        return in_pieces(lambda part: self.sets(part, level).limits, target)
 
     def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
         if len(self._kinds(target)[0]) < target.size:

@@ -62,11 +62,14 @@ class Outer(IntervalMethod):
             for k, j in enumerate(which.tolist() if sets.split or others.split else ())
             if (j in sets.split or k in others.split) and not np.isnan(others.limits[k]).any()
         }
-        sets.limits[which, 0] = np.fmin(sets.limits[which, 0], others.limits[:, 0])
-        sets.limits[which, 1] = np.fmax(sets.limits[which, 1], others.limits[:, 1])
-        return Sets(
-            sets.limits, {j: own for j, own in (sets.split | split).items() if len(own) > 1}
-        )
+        split = {j: own for j, own in (sets.split | split).items() if len(own) > 1}
+        return Sets(_outer(sets.limits, which, others.limits), split)
+
+    def band(self, target: Target, level: float) -> FloatArray:
+        limits, which = self.first.band(target, level), self._widened(target)
+        if not len(which):
+            return limits
+        return _outer(limits, which, self.second.band(target.take(which), level))
 
     def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
         pvalues, which = self.first.pvalues(target, values), self._widened(target)
@@ -92,3 +95,9 @@ class Outer(IntervalMethod):
         if self._doubted is None:
             return np.arange(target.size)
         return np.flatnonzero(involves(target.jacobian(self.solution.u), self._doubted))
+
+
+def _outer(limits: FloatArray, which: IntArray, others: FloatArray) -> FloatArray:
+    limits[which, 0] = np.fmin(limits[which, 0], others[:, 0])
+    limits[which, 1] = np.fmax(limits[which, 1], others[:, 1])
+    return limits

@@ -21,7 +21,7 @@ from rootn.inference.methods.adjustments import (
 from rootn.inference.methods.base import OneByOne, Sets
 from rootn.inference.methods.expansion import Expansion, Planes
 from rootn.inference.methods.profile import ProfileRatio, range_end
-from rootn.inference.methods.together import Shortcut, Together, completed
+from rootn.inference.methods.together import Shortcut, StackedRoots, completed
 from rootn.inference.regularity import support_movers
 from rootn.inference.results import TestResult
 from rootn.inference.solution import Solution
@@ -131,8 +131,8 @@ class RStar(OneByOne):
         """Ways to many answers at once, the cheapest first. Each is made only when it is needed."""
         if self._expansion is not None:
             yield self._expansion
-        if Together.serves(self.solution):
-            yield Together(self.solution, self._adjustment)
+        if StackedRoots.serves(self.solution):
+            yield StackedRoots(self.solution, self._adjustment)
         elif self._expansion is not None and self._is_canonical and len(self.solution.u) > _WIDE:
             inverse = spread_at(self.solution.best)
             assert inverse is not None

@@ -12,7 +12,7 @@ from rootn.inference.solution import Solution
 from rootn.models.separation import Separation
 from rootn.optimize.profile import Interval
 from rootn.optimize.targets import Target
-from rootn.runtime.arrays import BoolArray, FloatArray
+from rootn.runtime.arrays import BoolArray, FloatArray, IntArray
 
 
 class Opened(IntervalMethod):
@@ -36,12 +36,8 @@ class Opened(IntervalMethod):
 
     def sets(self, target: Target, level: float) -> Sets:
         sides, sets = self._sides(target), Sets(np.empty((target.size, 2)))
-        for method, chosen in (
-            (self.inner, sides == 0),
-            (self._of_infinite or self.inner, sides != 0),
-        ):
-            if len(which := np.flatnonzero(chosen)):
-                sets.put(which, method.sets(target.take(which), level))
+        for method, which in self._served(sides):
+            sets.put(which, method.sets(target.take(which), level))
         if target.linear:
             sets.limits[sides < 0, 0], sets.limits[sides > 0, 1] = -np.inf, np.inf
             sets.split = {j: own for j, own in sets.split.items() if abs(sides[j]) != 1}
@@ -61,14 +57,15 @@ class Opened(IntervalMethod):
         return result
 
     def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
-        sides, pvalues = self._sides(target), np.empty(target.size)
-        for method, chosen in (
-            (self.inner, sides == 0),
-            (self._of_infinite or self.inner, sides != 0),
-        ):
-            if len(which := np.flatnonzero(chosen)):
-                pvalues[which] = method.pvalues(target.take(which), values[which])
+        pvalues = np.empty(target.size)
+        for method, which in self._served(self._sides(target)):
+            pvalues[which] = method.pvalues(target.take(which), values[which])
         return np.where(self._is_open(target, values), 1.0, pvalues)
+
+    def _served(self, sides: FloatArray) -> list[tuple[IntervalMethod, IntArray]]:
+        """Each method that is needed, with the positions of the functions that it serves."""
+        pairs = (self.inner, sides == 0), (self._of_infinite or self.inner, sides != 0)
+        return [(method, np.flatnonzero(chosen)) for method, chosen in pairs if chosen.any()]
 
     def _is_open(self, target: Target, values: FloatArray) -> BoolArray:
         """Which values lie between the estimate and where the function runs off to."""

@@ -88,7 +88,7 @@ class _State(NamedTuple):
         return _State(ahead, before, step.move, step.length, setbacks)
 
 
-class Together:
+class StackedRoots:
     """The limits and roots of r, or with an ``adjustment`` of r*. NaN is no answer."""
 
     def __init__(self, solution: Solution, adjustment: Adjustment | None) -> None:
@@ -246,12 +246,12 @@ class Together:
 
 
 class StackedProfile(ProfileRatio):
-    """The profile likelihood, with the limits of linear functions found `Together`."""
+    """The profile likelihood, with the limits of linear functions found `StackedRoots`."""
 
     def sets(self, target: Target, level: float) -> Sets:
-        serves = target.linear and Together.serves(self.solution)
+        serves = target.linear and StackedRoots.serves(self.solution)
         return completed(
-            [Together(self.solution, None)] if serves else [], super().sets, target, level
+            [StackedRoots(self.solution, None)] if serves else [], super().sets, target, level
         )
 
 

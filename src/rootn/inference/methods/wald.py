@@ -6,6 +6,7 @@ from collections.abc import Callable
 import numpy as np
 from scipy.special import chdtrc, ndtr, ndtri
 
+from rootn.inference.bands import in_pieces
 from rootn.inference.covariance import Errors
 from rootn.inference.methods.base import IntervalMethod, Sets
 from rootn.inference.ranges import crossing, image
@@ -14,6 +15,9 @@ from rootn.inference.solution import Solution
 from rootn.optimize.targets import Parameters, Target
 from rootn.runtime.arrays import FloatArray
 from rootn.runtime.errors import EstimationError, InputError
+
+# A curved function is tried at these shares of its margin, to see that it does not turn.
+_ALONG = np.linspace(-1, 1, 7)
 
 
 class Wald(IntervalMethod):
@@ -58,6 +62,9 @@ class Wald(IntervalMethod):
                 ]
         return Sets(limits)
 
+    def band(self, target: Target, level: float) -> FloatArray:
+        return in_pieces(lambda part: self._along_lines(part, level), target)
+
     def pvalues(self, target: Target, values: FloatArray) -> FloatArray:
         return self.tail_areas(target, self.ratios(target, values))
 
@@ -96,6 +103,21 @@ class Wald(IntervalMethod):
     def direction(self, slopes: FloatArray) -> FloatArray:
         """How the coordinates move with a function that has these slopes."""
         return self.source.matrix @ slopes
+
+    def _along_lines(self, target: Target, level: float) -> FloatArray:
+        """Each curved function at the two ends of its own line, unless it turns between them."""
+        if target.linear:
+            return self.sets(target, level).limits
+        u = self.solution.u
+        slopes, margins = target.jacobian(u), self.multiples(target, level) * self.errors(target)
+        moves = self.direction(slopes.T).T
+        moves = moves * (margins / np.vecdot(moves, slopes))[:, None]
+        values = np.array([target.each_at(u, share * moves) for share in _ALONG])
+        limits = values[[0, -1]].T
+        turning = ~(np.diff(values, axis=0) > 0).all(axis=0) & ~np.isnan(margins)
+        for j in np.flatnonzero(turning).tolist():
+            limits[j] = self.sets(target.take([j]), level).limits[0]
+        return limits
 
     def _line(self, target: Target) -> Callable[[float], float]:
         """The function along its steepest line, whose parameter is its first-order change."""

@@ -26,7 +26,7 @@ Jacobians = Callable[[IntArray], FloatArray]
 """From some rows to their own derivatives, (rows, m, q)."""
 
 
-class Expansion(NamedTuple):
+class EquationSlopes(NamedTuple):
     """The derivatives of m equations in q coordinates, for a multiplier λ and row weights r."""
 
     gradients: FloatArray
@@ -160,7 +160,7 @@ class Equations(ABC):
 
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
-    ) -> Expansion:
+    ) -> EquationSlopes:
         """By central differences around ``g``, the values at ``u``; one-sided beside a wall."""
         size = len(u)
         gradients, jacobian = np.empty((size, g.shape[1])), np.empty((len(g), size))
@@ -177,7 +177,7 @@ class Equations(ABC):
         for j, k in combinations(range(size if curved else 0), 2):
             if (both := self._change(u + moves[j] + moves[k], g)) is not None:
                 hessian[j, k] = hessian[k, j] = multiplier @ (both @ weights) - rises[j] - rises[k]
-        return Expansion(gradients / _STEP, jacobian / _STEP, curved * hessian / _STEP**2)
+        return EquationSlopes(gradients / _STEP, jacobian / _STEP, curved * hessian / _STEP**2)
 
     def jacobians(self, u: FloatArray) -> Jacobians:
         g = self.values(u)
@@ -264,13 +264,13 @@ class Stacked(Equations):
 
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
-    ) -> Expansion:
+    ) -> EquationSlopes:
         if self.sampling.weights is not None:
             g, weights = g / self.sampling.weights, weights * self.sampling.weights
         each = [part.expand(u, g[own], multiplier[own], weights) for part, own in self._spans()]
         gradients, jacobians, hessians = zip(*each, strict=True)
         by_rows = self._weighted([sum(gradients[1:], gradients[0])])
-        return Expansion(by_rows, np.vstack(jacobians), np.sum(hessians, axis=0))
+        return EquationSlopes(by_rows, np.vstack(jacobians), np.sum(hessians, axis=0))
 
     def jacobians(self, u: FloatArray) -> Jacobians:
         each, weights = [part.jacobians(u) for part in self.parts], self.sampling.weights

@@ -12,7 +12,7 @@ import numpy as np
 from rootn.data.arrays import as_floats
 from rootn.data.options import check_number
 from rootn.models.chart import Chart, Parameter
-from rootn.models.equations.base import Equations, Expansion
+from rootn.models.equations.base import Equations, EquationSlopes
 from rootn.models.equations.ranks import Ranks, heavy_tie
 from rootn.models.sampling import Sampling
 from rootn.runtime.arrays import FloatArray, IntArray
@@ -124,10 +124,10 @@ class Mean(_OfColumns):
 
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
-    ) -> Expansion:
+    ) -> EquationSlopes:
         slopes = -self.chart.basis
         gradients = np.broadcast_to((multiplier @ slopes)[:, None], g.shape)
-        return Expansion(gradients, slopes * weights.sum(), np.zeros_like(slopes))
+        return EquationSlopes(gradients, slopes * weights.sum(), np.zeros_like(slopes))
 
     def _origin_and_unit(self) -> tuple[FloatArray, FloatArray]:
         self._require_spread()

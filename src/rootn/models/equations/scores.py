@@ -7,7 +7,7 @@ import numpy as np
 
 from rootn.models.chart import Chart
 from rootn.models.equations import quasi
-from rootn.models.equations.base import Equations, Expansion, Jacobians
+from rootn.models.equations.base import Equations, EquationSlopes, Jacobians
 from rootn.models.equations.instruments import Instruments
 from rootn.models.predictors import Predictors
 from rootn.models.row_model import RowModel
@@ -62,7 +62,7 @@ class Score(_OfModel):
 
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
-    ) -> Expansion:
+    ) -> EquationSlopes:
         model, predictors = self.model, self.model.predictors
         slopes, hessian = model.terms(u).hessian, np.zeros((len(u), len(u)))
         moves = [move[:, 0] for move in self._multiplied.moves(multiplier[:, None])]
@@ -75,7 +75,7 @@ class Score(_OfModel):
             moved = model.observations.terms(model.law, w).hessian
             hessian = predictors.hessian((moved - slopes) / step, weights)
         gradients = predictors.expanded(np.asarray(by_rows))
-        return Expansion(gradients, self._jacobian(slopes, weights), hessian)
+        return EquationSlopes(gradients, self._jacobian(slopes, weights), hessian)
 
     def jacobians(self, u: FloatArray) -> Jacobians:
         slopes = self.model.terms(u).hessian

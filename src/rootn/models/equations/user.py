@@ -12,7 +12,7 @@ import numpy as np
 from rootn.data.arrays import as_numbers
 from rootn.data.tables import column_names, is_table
 from rootn.models.chart import Chart, Parameter
-from rootn.models.equations.base import Equations, Expansion, Jacobians
+from rootn.models.equations.base import Equations, EquationSlopes, Jacobians
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.errors import InputError
 
@@ -108,12 +108,12 @@ class UserEquations(Equations):
 
     def expand(
         self, u: FloatArray, g: FloatArray, multiplier: FloatArray, weights: FloatArray
-    ) -> Expansion:
+    ) -> EquationSlopes:
         if self.jacobian is not None:
             each = self._given_slopes(u)
             if np.isfinite(each).all():
                 slopes = np.tensordot(weights, each, 1)
-                return Expansion((multiplier @ each).T, slopes, np.zeros((len(u), len(u))))
+                return EquationSlopes((multiplier @ each).T, slopes, np.zeros((len(u), len(u))))
         return super().expand(u, g, multiplier, weights)
 
     def jacobians(self, u: FloatArray) -> Jacobians:

@@ -2,10 +2,8 @@
 
 import math
 from collections.abc import Sequence
-from copy import copy
 from dataclasses import replace
 from functools import partial
-from typing import Any, Self
 
 import numpy as np
 
@@ -13,7 +11,7 @@ from rootn.data.options import check_integer
 from rootn.estimators.empirical import dual, kernels
 from rootn.estimators.empirical.methods.ratios import PlainRatio
 from rootn.estimators.empirical.ratio import Ratio
-from rootn.inference.bootstrap import draw_counts, resample
+from rootn.inference.bootstrap import OPTIONS, draw_counts, resample
 from rootn.inference.results import TestResult
 from rootn.models.equations import Equations
 from rootn.optimize.descent import descend, feasible_near
@@ -34,13 +32,7 @@ class Bootstrapped(PlainRatio):
     name = "bootstrap"
     explanation = "the empirical likelihood ratio's, against its law in resamples of the rows"
     ratio_name = "Bootstrapped empirical likelihood ratio"
-    _options: tuple[tuple[str, Any], ...] = ()
-
-    def configured(self, **options: Any) -> Self:
-        own = copy(self)
-        own._options = tuple((k, options.pop(k)) for k in ("reps", "rng", "n_jobs") if k in options)
-        super().configured(**options)
-        return own
+    takes = OPTIONS
 
     def cutoff(self, target: Target, level: float) -> float:
         return _critical_value(self._statistics([target])[0], level)
@@ -60,7 +52,7 @@ class Bootstrapped(PlainRatio):
         The equations hold exactly in the world that is resampled (Brown and Newey). Refits of
         steps are slow and noisy, so there, as for a mean, the estimate's linear part is resampled.
         """
-        solution, equations, options = self.solution, self.solution.equations, dict(self._options)
+        solution, equations, options = self.solution, self.solution.equations, self.options
         if solution.criterion.smoothness.steps or equations.averaged is not None:
             effects = (target.jacobian(solution.u) @ solution.influence for target in targets)
             return np.array([mean_statistics(y, equations, **options) for y in effects])

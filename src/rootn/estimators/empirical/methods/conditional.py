@@ -42,7 +42,7 @@ class ConditionalRatio(IntervalMethod):
     def __init__(self, solution: EmpiricalSolution, form: ReducedForm) -> None:
         super().__init__(solution)
         self._form, self._jackknife = form, JackknifeRatio(solution)
-        self._lines: dict[int, _Line] = {}
+        self._lines: dict[int, _CoefficientLine] = {}
 
     def sets(self, target: Target, level: float) -> Sets:
         sets, which = Sets(np.empty((target.size, 2))), self._coefficients(target)
@@ -100,13 +100,13 @@ class ConditionalRatio(IntervalMethod):
                 found[j] = int(misses.argmin()), float(factors[misses.argmin()])
         return found
 
-    def _line(self, index: int) -> "_Line":
+    def _line(self, index: int) -> "_CoefficientLine":
         if index not in self._lines:
-            self._lines[index] = _Line(self._form, self.solution, index)
+            self._lines[index] = _CoefficientLine(self._form, self.solution, index)
         return self._lines[index]
 
 
-class _Line:
+class _CoefficientLine:
     """The hypotheses along which one coefficient changes, by their angle from −π/2 to π/2.
 
     A control's set unites its t intervals over all the hypotheses that are kept.

@@ -11,7 +11,7 @@ from rootn.estimators.empirical.ratio import ROOT, SIZE, Ratio
 from rootn.estimators.empirical.reduced_form import ReducedForm
 from rootn.estimators.empirical.search import roots
 from rootn.estimators.empirical.search.landscape import Landscape
-from rootn.estimators.empirical.search.scout import STRIDE, Anchor, Scout
+from rootn.estimators.empirical.search.scout import STRIDE, Foothold, Scout
 from rootn.estimators.empirical.smoothness import SMOOTH, examine, information, whitened_slopes
 from rootn.inference.bootstrap import subsample
 from rootn.models.equations import Equations
@@ -161,7 +161,7 @@ def _everywhere(
 
 
 def _centred(
-    equations: Equations, anchor: Anchor, points: Sequence[FloatArray]
+    equations: Equations, anchor: Foothold, points: Sequence[FloatArray]
 ) -> tuple[Ratio, FloatArray]:
     """The ratio on a chart that suits ``anchor``, and ``points`` on that chart."""
     moved = equations.centred(anchor.u, anchor.strides / STRIDE)

@@ -37,7 +37,7 @@ _FALLS_SHORT = 0.03, 0.2
 Advance = Callable[[float], None]
 
 
-class Anchor(NamedTuple):
+class Foothold(NamedTuple):
     """A point, its score, and the strides there."""
 
     score: float
@@ -59,9 +59,9 @@ class Scout:
 
     def explore(
         self, starts: Sequence[FloatArray], rng: np.random.Generator, effort: int = 1
-    ) -> list[Anchor]:
+    ) -> list[Foothold]:
         """The distinct places reached from the starts and from clouds of points, best first."""
-        size, found = len(self._low), list[Anchor]()
+        size, found = len(self._low), list[Foothold]()
         origins = [self.anchor(u) for u in starts]
         hints = self._equations.hints(rng)
         origins += map(self.anchor, [*hints[:1], *self._best(hints[1:], 2 * effort)])
@@ -84,9 +84,9 @@ class Scout:
                 break
         return found
 
-    def anchor(self, u: FloatArray) -> Anchor:
+    def anchor(self, u: FloatArray) -> Foothold:
         u = self._boxed(u)
-        return Anchor(self.score(u), u, self.strides(u))
+        return Foothold(self.score(u), u, self.strides(u))
 
     def score(self, u: FloatArray) -> float:
         """W; where that is infinite or an equation vanishes, more, by the GMM statistic.
@@ -110,8 +110,8 @@ class Scout:
         return np.array([self._stride(u, j, g, size) for j in range(len(u))])
 
     def approach(
-        self, origin: Anchor, known: Sequence[Anchor] = (), share: FloatArray | None = None
-    ) -> Anchor:
+        self, origin: Foothold, known: Sequence[Foothold] = (), share: FloatArray | None = None
+    ) -> Foothold:
         """Gauss–Newton on the mean of g, weighting each equation by its size and then optimally.
 
         With a ``share`` for some rows only, it is their mean that is brought to zero.
@@ -143,16 +143,16 @@ class Scout:
                 if optimal or share is not self._share:
                     break
                 optimal = True
-        return Anchor(self.score(u), u, strides)
+        return Foothold(self.score(u), u, strides)
 
-    def _around(self, centre: Anchor, rng: np.random.Generator, found: list[Anchor]) -> None:
+    def _around(self, centre: Foothold, rng: np.random.Generator, found: list[Foothold]) -> None:
         size = len(centre.u)
         count = min(32 * size, 256)
         radii = np.geomspace(1, 300, count)[:, None] / math.sqrt(size)
         cloud = self._boxed(centre.u + radii * centre.strides * rng.standard_normal((count, size)))
         starts = [*self._best(cloud, 3), *self._best(self._images(centre.u), 8)]
         for u in [*starts, *cloud[count // 8 : 3 * count // 4 : count // 8]]:
-            self._keep(self.approach(Anchor(math.inf, u, centre.strides), found), found)
+            self._keep(self.approach(Foothold(math.inf, u, centre.strides), found), found)
         for _ in range(2):  # A few rows can have a solution that the mean of all conceals.
             share = draw_counts((2 * size + 1.5) * self._share, rng) / (2 * size + 1)
             self._keep(self.approach(self.approach(centre, share=share), found), found)
@@ -167,7 +167,7 @@ class Scout:
             images.append(chart.locate(image))
         return np.array([*images, chart.locate(-theta)])
 
-    def _sweep(self, origin: Anchor) -> Anchor:
+    def _sweep(self, origin: Foothold) -> Foothold:
         """Move each coordinate in turn to the best place where an equation's mean changes sign."""
         u, ladder = origin.u, 2.0 ** np.arange(-1, 14)
         for j, stride in enumerate(origin.strides[:32]):
@@ -274,7 +274,7 @@ class Scout:
         scores = np.array([self.score(point) for point in points])
         return [points[i] for i in np.argsort(scores)[:count] if scores[i] < math.inf]
 
-    def _keep(self, new: Anchor, found: list[Anchor]) -> None:
+    def _keep(self, new: Foothold, found: list[Foothold]) -> None:
         twins = [other for other in found if other.near(new.u, new.strides)]
         if all(new.score < twin.score for twin in twins):
             found[:] = [other for other in found if not any(other is twin for twin in twins)]

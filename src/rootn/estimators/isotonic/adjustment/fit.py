@@ -14,7 +14,7 @@ from rootn.estimators.isotonic.blocks.ladder import Climb, Rungs
 from rootn.estimators.isotonic.blocks.limits import block_limits, containing
 from rootn.estimators.isotonic.fit import IsotonicFit, flags_of, project, refuse_contamination
 from rootn.estimators.isotonic.samples.normal import NormalCells
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.estimators.isotonic.surface import as_rows
 from rootn.inference.display import Description
 from rootn.inference.fit import Contamination, Replica
@@ -38,7 +38,7 @@ class AdjustedFit(IsotonicFit):
         """The function of one of the model's strata."""
         stratum = model.design.strata[index]
         y, weights = (values[stratum.rows] for values in (model.adjusted, model.design.weights))
-        rows = Observations(y, weights, np.ones(len(y)), stratum.elements)
+        rows = OutcomeRows(y, weights, np.ones(len(y)), stratum.elements)
         sample = NormalCells.of(rows).pooled(stratum.elements, stratum.domain.order.size)
         return cls(
             params=project(stratum.domain.order, sample),

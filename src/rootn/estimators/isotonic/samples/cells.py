@@ -10,7 +10,7 @@ import numpy as np
 
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.blocks.pivots import Pivot
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.runtime.arrays import FloatArray, IntArray
 
 
@@ -38,7 +38,7 @@ class CellData(ABC):
     """The unrestricted estimate; any finite number in a cell without weight."""
     weights: FloatArray
     """The weights of the projection."""
-    rows: Observations | None = field(default=None, kw_only=True)
+    rows: OutcomeRows | None = field(default=None, kw_only=True)
     """Where the variance is estimated from them."""
 
     family: ClassVar[str]

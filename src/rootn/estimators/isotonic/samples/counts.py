@@ -19,7 +19,7 @@ from rootn.estimators.isotonic.samples.dispersion import (
     cluster_correlation,
     estimate_dispersion,
 )
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.runtime.arrays import FloatArray, IntArray
 from rootn.runtime.limits import COVARIANCE
 
@@ -160,7 +160,7 @@ class CountCells(CellData):
             is_binomial=self.is_binomial,
         )
 
-    def _with_events(self, events: FloatArray, rows: Observations | None) -> Self:
+    def _with_events(self, events: FloatArray, rows: OutcomeRows | None) -> Self:
         return replace(self, y=ratio(events, self.sizes), events=events, rows=rows)
 
     @abstractmethod
@@ -233,7 +233,7 @@ class MultinomialCells(CountCells):
     def _law(self) -> Pivot:
         return Share(np.stack([self.sizes, self.events]), float(self.events.sum()))
 
-    def _with_events(self, events: FloatArray, rows: Observations | None) -> Self:
+    def _with_events(self, events: FloatArray, rows: OutcomeRows | None) -> Self:
         return replace(self, y=events / events.sum(), events=events)
 
     def _draw(self, truth: FloatArray, sizes: FloatArray, rng: np.random.Generator) -> FloatArray:

@@ -12,7 +12,7 @@ from scipy import ndimage, special
 
 from rootn.estimators.isotonic.blocks.design import ObservedOrder
 from rootn.estimators.isotonic.samples.arithmetic import ratio, totals, unit_of
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.estimators.isotonic.samples.variance import SECOND_DIFFERENCE_DF, nearby_variance
 from rootn.runtime.arrays import BoolArray, FloatArray
 
@@ -60,7 +60,7 @@ class Dispersion:
 
 
 def estimate_dispersion(
-    law: CountLaw, units: Observations, design: ObservedOrder
+    law: CountLaw, units: OutcomeRows, design: ObservedOrder
 ) -> Dispersion | None:
     """From independent ``units`` at the design's nodes. None if the design gives no estimate."""
     count, cells = len(design.occupied), units.cells
@@ -105,7 +105,7 @@ def estimate_dispersion(
     )
 
 
-def cluster_correlation(law: CountLaw, rows: Observations, rates: FloatArray) -> float:
+def cluster_correlation(law: CountLaw, rows: OutcomeRows, rates: FloatArray) -> float:
     """The correlation within clusters, from their total residuals about each row's ``rates``."""
     assert rows.clusters is not None
     count, variances = int(rows.clusters.max()) + 1, law.unit_variance(rates)
@@ -119,7 +119,7 @@ def cluster_correlation(law: CountLaw, rows: Observations, rates: FloatArray) ->
 
 
 def _within_cells(
-    law: CountLaw, units: Observations, sizes: FloatArray, rates: FloatArray, able: BoolArray
+    law: CountLaw, units: OutcomeRows, sizes: FloatArray, rates: FloatArray, able: BoolArray
 ) -> tuple[FloatArray, FloatArray, FloatArray, FloatArray]:
     """Each node's Pearson statistic, its degrees of freedom, what a correlation of one would add
     to it, and the dispersion of the node's own total by the jackknife."""

@@ -16,7 +16,7 @@ from rootn.estimators.isotonic.limit_covariance import square_root
 from rootn.estimators.isotonic.samples import worlds
 from rootn.estimators.isotonic.samples.arithmetic import means, ratio, totals, unit_of
 from rootn.estimators.isotonic.samples.cells import CellCovariance, CellData, Sampler
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.estimators.isotonic.samples.residuals import (
     LEAST_FOR_DOMINANCE,
     LEAST_FOR_SHAPE,
@@ -45,7 +45,7 @@ class NormalCells(CellData):
     description = "measurements, variance estimated"
 
     @classmethod
-    def of(cls, rows: Observations) -> Self:
+    def of(cls, rows: OutcomeRows) -> Self:
         """A cell for each row."""
         own = replace(rows, cells=np.arange(len(rows.y)))
         scatter = np.zeros(len(rows.y))
@@ -136,7 +136,7 @@ class NormalCells(CellData):
         stats = np.vstack([weights.sum(axis=0), sums.sum(axis=0), weights, sums])
         return ClusteredMeans(stats, self.unit, found.df, centre, found.pooled)
 
-    def _residuals(self, rows: Observations) -> FloatArray:
+    def _residuals(self, rows: OutcomeRows) -> FloatArray:
         """From the cells' own means, over the unit."""
         return rows.y / self.unit - self.y[rows.cells] / self.unit
 

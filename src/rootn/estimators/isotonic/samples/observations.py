@@ -15,7 +15,7 @@ _LEAST_MERGED, _MOST_MERGED = 32, 1_000
 
 
 @dataclass(frozen=True, eq=False)
-class Observations:
+class OutcomeRows:
     y: FloatArray
     """A measurement, a proportion or a rate."""
     weights: FloatArray
@@ -34,14 +34,14 @@ class Observations:
     def cluster_count(self) -> int:
         return 0 if self.clusters is None else len(np.unique(self.clusters[self.weights > 0]))
 
-    def expanded(self) -> "Observations":
+    def expanded(self) -> "OutcomeRows":
         """With a row for each copy."""
         rows = np.repeat(np.arange(len(self.y)), self.copies.astype(np.int64))
         clusters = None if self.clusters is None else self.clusters[rows]
         ones = np.ones(len(rows))
-        return Observations(self.y[rows], self.sizes[rows], ones, self.cells[rows], clusters)
+        return OutcomeRows(self.y[rows], self.sizes[rows], ones, self.cells[rows], clusters)
 
-    def independent_units(self) -> "Observations":
+    def independent_units(self) -> "OutcomeRows":
         """With the rows that share a cell and a cluster as one."""
         if self.clusters is None:
             return self
@@ -49,7 +49,7 @@ class Observations:
         pairs, units = np.unique(self.cells * count + self.clusters, return_inverse=True)
         weights = totals(self.weights, units, len(pairs))
         y = means(self.y, self.weights, units, len(pairs))
-        return Observations(y, weights, np.sign(weights), *np.divmod(pairs, count))
+        return OutcomeRows(y, weights, np.sign(weights), *np.divmod(pairs, count))
 
     def cluster_tables(self, values: FloatArray, size: int) -> tuple[FloatArray, FloatArray]:
         """(clusters, cells) sums of the weights, and of the weights times ``values``.
@@ -69,5 +69,5 @@ class Observations:
             totals(weights * values[along], entries, count * size).reshape(count, size),
         )
 
-    def moved(self, groups: IntArray) -> "Observations":
+    def moved(self, groups: IntArray) -> "OutcomeRows":
         return replace(self, cells=groups[self.cells])

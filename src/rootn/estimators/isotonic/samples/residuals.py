@@ -5,7 +5,7 @@ from scipy import special
 
 from rootn.estimators.isotonic.blocks.student import kept_skewness
 from rootn.estimators.isotonic.samples.arithmetic import ratio, totals
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.runtime.arrays import FloatArray, IntArray
 
 LEAST_FOR_SHAPE = 3
@@ -49,7 +49,7 @@ def shared_skewness(
     return float(np.sign(skewness) * max(abs(skewness) - np.sqrt(6 / count), 0))
 
 
-def dominated_cells(rows: Observations, residuals: FloatArray, replicates: FloatArray) -> IntArray:
+def dominated_cells(rows: OutcomeRows, residuals: FloatArray, replicates: FloatArray) -> IntArray:
     """The cells whose variance rests on a few rows, further out than normal errors could be.
 
     There the sample may have missed the rows that matter most, and no limit can allow for that.

@@ -6,7 +6,7 @@ import numpy as np
 from scipy import special
 
 from rootn.estimators.isotonic.samples.arithmetic import means
-from rootn.estimators.isotonic.samples.observations import Observations
+from rootn.estimators.isotonic.samples.observations import OutcomeRows
 from rootn.runtime.arrays import FloatArray
 
 Draw = Callable[[np.random.Generator], FloatArray]
@@ -22,7 +22,7 @@ _MOST_CORRELATION = 0.999
 
 
 def correlated_counts(
-    rows: Observations, truth: FloatArray, correlation: float, is_binomial: bool
+    rows: OutcomeRows, truth: FloatArray, correlation: float, is_binomial: bool
 ) -> Draw:
     """Beta-binomial or negative binomial rows. A cluster's rates share one quantile."""
     rates = truth[rows.cells]
@@ -42,7 +42,7 @@ def correlated_counts(
 
 
 def resampled_errors(
-    rows: Observations, residuals: FloatArray, shared: FloatArray, sd: float
+    rows: OutcomeRows, residuals: FloatArray, shared: FloatArray, sd: float
 ) -> Draw:
     """Errors from a cell's own ``residuals`` if it has enough, and else of the ``shared`` shape.
 
@@ -63,7 +63,7 @@ def resampled_errors(
     return draw
 
 
-def clustered_errors(rows: Observations, residuals: FloatArray) -> Draw:
+def clustered_errors(rows: OutcomeRows, residuals: FloatArray) -> Draw:
     """A cluster's effect is drawn from the clusters' mean residuals, and a row's from the rest."""
     assert rows.clusters is not None
     labels, clusters = np.unique(rows.clusters, return_inverse=True)

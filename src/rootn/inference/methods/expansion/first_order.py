@@ -125,8 +125,8 @@ class Expansion:
         scaled = inverse @ curvature
         shift = (np.trace(scaled) - move @ curvature @ move) / 2
         ends = np.array([target.jacobian(u + side * move)[0] for side in (-REACH, REACH)])
-        turns = (ends - target.jacobian(u)) / (REACH * error)
-        return shift, np.vdot(scaled, scaled.T) + np.vecdot(turns @ inverse, turns).max()
+        changes = (ends - target.jacobian(u)) / (REACH * error)
+        return shift, np.vdot(scaled, scaled.T) + np.vecdot(changes @ inverse, changes).max()
 
     @cached_property
     def _inverse(self) -> FloatArray:

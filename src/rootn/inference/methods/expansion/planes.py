@@ -16,7 +16,7 @@ from rootn.inference.covariance import normalised
 from rootn.inference.likelihood import Likelihood
 from rootn.inference.methods.adjustments import Canonical
 from rootn.inference.methods.expansion.second_order import variance_slopes
-from rootn.inference.methods.together import Together
+from rootn.inference.methods.together import StackedRoots
 from rootn.inference.solution import Solution
 from rootn.models.chart import Chart, Parameter
 from rootn.models.predictors import Linear
@@ -57,7 +57,7 @@ class Planes:
             roots[:, [j]] = together.roots(change, changes[[j]])
         return roots[0], roots[1]
 
-    def _planes(self, target: Target) -> Iterator[tuple[Together, Contrasts]]:
+    def _planes(self, target: Target) -> Iterator[tuple[StackedRoots, Contrasts]]:
         """For each function, the solver in its plane, and its change from the estimate there."""
         model, u, main = self._model, self._solution.u, self._model.main
         assert main is not None
@@ -88,11 +88,11 @@ class Planes:
         return np.asarray(scores @ self._model.main.x @ self._inverse @ self._model.main.x.T)
 
 
-def _solver(flat: RowModel, rest: FloatArray, response: FloatArray) -> Together:
+def _solver(flat: RowModel, rest: FloatArray, response: FloatArray) -> StackedRoots:
     likelihood, origin = Likelihood(flat), np.zeros(flat.predictors.width)
     value, _, hessian = likelihood.derivatives(origin)
     best = Minimum(origin, value, origin.astype(np.int64), hessian)
-    return Together(Solution(likelihood, [best]), _WithTheRest(flat, hessian, rest, response))
+    return StackedRoots(Solution(likelihood, [best]), _WithTheRest(flat, hessian, rest, response))
 
 
 class _WithTheRest(Canonical):
@@ -120,8 +120,8 @@ class _WithTheRest(Canonical):
         # Twice the most that a move out of the plane could gain, and how log det J̃ would follow.
         gain = np.abs((scores * scores) @ (1 / self._variances) - np.vecdot(in_plane, in_plane))
         followed = scores @ self._response
-        bend = (growth * np.log(variances / self._variances)) @ self._rest
-        holds = (gain + np.abs(followed) + bend) / 2 < _TOLERANCE * np.maximum(
+        curving = (growth * np.log(variances / self._variances)) @ self._rest
+        holds = (gain + np.abs(followed) + curving) / 2 < _TOLERANCE * np.maximum(
             -np.vecdot(in_plane, u), 1
         )
         adjusted = super().__call__(u, slopes, log_bordered + growth @ self._rest)

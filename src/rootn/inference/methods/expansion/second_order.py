@@ -75,7 +75,7 @@ def second_order(
     least = (np.sum(likelihood.map(across), axis=0) / (length + 1e-10 * first.doubt)) ** 2
     most = pairs - own_pairs - length
     profile = fourth - 3 * length
-    bend = fourth_trace - fourth - (traces @ v - length) - (least + most) / 2
-    slope = 1 - profile / 24 + skew * skew / 36 - bend / 4 + skew * first.shift / 6
+    curvature = fourth_trace - fourth - (traces @ v - length) - (least + most) / 2
+    slope = 1 - profile / 24 + skew * skew / 36 - curvature / 4 + skew * first.shift / 6
     doubt = np.abs(most - least) / 6 + _THIRD_ORDER * first.doubt**1.5
     return Cubics(first.shift, slope, first.square, profile / 24 - skew * skew / 72, doubt)

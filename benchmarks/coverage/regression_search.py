@@ -55,6 +55,8 @@ FAMILIES = {
     "zero_inflated_poisson": (lambda eta, pi: (pi, np.exp(eta + 1)), (0.3,), "u"),
     "zero_inflated_nbinom": (lambda eta, pi, n: (pi, np.exp(eta + 1), min(n, 1e6)), (0.3, 3), "up"),
 }
+# A mixture whose own sample is regular.
+APART = (0.4, 1, 6, 1.5)
 DENSITIES = {name: row[0] for name, row in samples.FAMILIES.items()} | {
     "uniform": _uniform,
     "zero_inflated_nbinom": _inflated_nbinom,
@@ -63,8 +65,8 @@ SHIFTED = {"norm", "cauchy", "logistic", "gumbel_r", "t", "genextreme", "uniform
 STRETCHED = {"lognorm", "weibull_min", "fisk", "genpareto", "expon", "gamma"}
 
 
-def draw(name, size, rng):
-    parameters, constants, _ = FAMILIES[name]
+def draw(name, size, rng, constants=None):
+    parameters, constants = FAMILIES[name][0], constants or FAMILIES[name][1]
     a, b = rng.standard_normal(size), rng.integers(2, size=size) * 1.0
     theta = parameters(BETA[0] + BETA[1] * a + BETA[2] * b, *constants)
     if name == "normal_mixture":
@@ -125,11 +127,12 @@ def shortfalls(name, table, best):
 
 def run(quick):
     with warnings.catch_warnings(action="ignore"):
-        for index, (name, (_, truth, _)) in enumerate(FAMILIES.items()):
+        designs = [(name, truth) for name, (_, truth, _) in FAMILIES.items()]
+        for index, (name, truth) in enumerate([*designs, ("normal_mixture", APART)]):
             outcomes = []
             for sample in range(4 if quick else 30):
                 rng = np.random.default_rng([index, sample])
-                table = draw(name, 100, rng)
+                table = draw(name, 100, rng, truth)
                 best = multistart(name, table, 4 + 3 * len(truth), rng)
                 if name == "normal_mixture":
                     x = np.c_[np.ones(100), table["a"], table["b"]]
@@ -139,9 +142,10 @@ def run(quick):
             short = sum(not short <= 1e-6 for _, short in outcomes)
             flagged = np.mean([bool(flags) for flags, _ in outcomes])
             # A sample of these is flagged as a rule, for its moving ends or its many maxima.
-            most = 1.0 if name in ("uniform", "normal_mixture") else 0.05
+            most = 1.0 if name in ("uniform", "normal_mixture") and truth != APART else 0.05
+            label = name + " with its components apart" * (truth == APART)
             yield Row(
-                f"{name}: short of the maximum, unflagged",
+                f"{label}: short of the maximum, unflagged",
                 f"{silent} of {len(outcomes)} ({short} short in all); {100 * flagged:.0f}% flagged",
                 "0" + "; ≤ 5% flagged" * (most < 1),
                 not silent and flagged <= most,

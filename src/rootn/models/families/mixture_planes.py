@@ -17,6 +17,8 @@ EM_STEPS = 25
 _RESIDUALS, _SCATTER = 150_000, 2.0
 # The sizes of group that are looked for, and how many of each size are improved by EM.
 _SIZES, _IMPROVED = 12, 60
+# A start further below the best than this, in log-likelihood, is only a chance alignment of rows.
+_CONTENDING = 3.0
 
 
 def parallel_planes(
@@ -48,6 +50,11 @@ def parallel_planes(
         scales = np.maximum(scales, SCALE_RATIO_FLOOR * scales.max(axis=1, keepdims=True))
         heights = np.log(totals / scales) - squares / (2 * scales**2)
         weights = expit(heights - heights[:, ::-1]) * share
+    logliks = size * np.logaddexp(heights[:, 0], heights[:, 1]) @ share
+    planes, totals, scales = (
+        part[logliks > np.nanmax(logliks, initial=-np.inf) - _CONTENDING]
+        for part in (planes, totals, scales)
+    )
     return planes[:, :-1], totals[:, 0, 0], scales[:, 0, 0], planes[:, -1], scales[:, 1, 0]
 
 

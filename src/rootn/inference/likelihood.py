@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TypeVar
 
 import numpy as np
@@ -12,7 +12,7 @@ from rootn.inference import regularity
 from rootn.inference.bootstrap import subsample
 from rootn.models import starts
 from rootn.models.gaps import row_gaps, support_gaps
-from rootn.models.kinks import has_kink
+from rootn.models.kinks import fine_gradient, has_kink, may_have_kinks
 from rootn.models.observation import Observations
 from rootn.models.predictors import Predictors, total
 from rootn.models.products import in_threads, long_pieces
@@ -32,8 +32,6 @@ _SUBSAMPLE, _SUBSAMPLE_FOR_EACH = 3000, 250
 _DIFFERENCED = 1e-6
 # In long data, a last step this short changes no standard error's first six digits.
 _UNSEEN_STEP = 1e-6
-# A difference that hardly ever straddles a kink, and still has six digits.
-_FINE_STEP = 1e-9
 
 _Result = TypeVar("_Result")
 
@@ -71,7 +69,7 @@ class Likelihood(Criterion):
             self.resolution = _DIFFERENCED
         self.numerical, self.gaps = not model.law.analytic, support_gaps(model)
         self.row_gaps = row_gaps(model)
-        if self.numerical and not (model.predictors.alike or model.law.family.discrete):
+        if may_have_kinks(model):
             self.slopes = self._slopes
         roles = [parameter.role for parameter in self.chart.parameters]
         self.ends_in_loc_and_scale = roles[-3:] == ["shape", "loc", "scale"]
@@ -194,14 +192,9 @@ class Likelihood(Criterion):
         return self._pieces if is_whole else [Piece(self.summary, remembers=True)]
 
     def _slopes(self, u: FloatArray) -> FloatArray:
-        model, law = self.model, self.model.law
-        w = model.predictors.values(u)
-        heights, ahead = model.observations.log_likelihoods(law, w), []
-        for j in range(len(law.free)):
-            moved = [*w[:j], w[j] + _FINE_STEP, *w[j + 1 :]]
-            ahead.append(model.observations.log_likelihoods(law, moved))
-        by_rows = (heights - np.array(ahead)) / _FINE_STEP
-        return model.predictors.gradient(by_rows, model.sampling.multipliers)
+        model = self.model
+        heights = partial(model.observations.log_likelihoods, model.law)
+        return -fine_gradient(model, heights, model.predictors.values(u))
 
     def _scores(self, piece: Piece, u: FloatArray) -> FloatArray:
         return piece.model.predictors.expanded(piece.terms(u).gradient)

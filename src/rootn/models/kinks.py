@@ -1,4 +1,7 @@
-"""Whether a density comes to a point, as Laplace's does."""
+"""Regressions whose density may come to a point, as Laplace's does."""
+
+from collections.abc import Callable
+from typing import Any
 
 import numpy as np
 
@@ -9,6 +12,22 @@ from rootn.runtime.arrays import FloatArray
 _POINTS = 400
 # No smooth curve's second difference is this many times the sum of those three points either side.
 _SPIKE, _ROUNDING = 10, 1e-10
+# A difference that hardly ever straddles a kink, and still has six digits.
+_FINE_STEP = 1e-9
+
+
+def may_have_kinks(model: RowModel) -> bool:
+    """Whether each row has a density of its own, of which only the formula is known."""
+    return not (model.law.analytic or model.law.family.discrete or model.predictors.alike)
+
+
+def fine_gradient(
+    model: RowModel, by_rows: Callable[[list[Any]], FloatArray], w: list[Any]
+) -> FloatArray:
+    """Of the total of a function of the rows' coordinates ``w``, right up to any kink."""
+    ahead = [by_rows([*w[:j], w[j] + _FINE_STEP, *w[j + 1 :]]) for j in range(len(model.law.free))]
+    slopes = (np.array(ahead) - by_rows(w)) / _FINE_STEP
+    return model.predictors.gradient(slopes, model.sampling.multipliers)
 
 
 def has_kink(model: RowModel, u: FloatArray) -> bool:

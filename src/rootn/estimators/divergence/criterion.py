@@ -17,6 +17,8 @@ from rootn.estimators.divergence.power_sums import PowerSums
 from rootn.estimators.divergence.starts import Starts, has_frequencies, impossible
 from rootn.models import starts as model_starts
 from rootn.models.families.base import peaks
+from rootn.models.gaps import row_gaps
+from rootn.models.kinks import fine_gradient, has_kink, may_have_kinks
 from rootn.models.observation import taken
 from rootn.models.predictors import total
 from rootn.models.row_model import RowModel
@@ -79,6 +81,8 @@ class Divergence(Criterion):
             self.resolution = 1e-6
         if member.alpha and not law.family.discrete:
             self.precision = 1e-6  # Where more digits matter, at a jump, a start supplies them.
+        if may_have_kinks(model) and row_gaps(model) is None:  # At a moving end it jumps.
+            self.slopes = self._slopes
         self._verdicts: dict[Minimum, str | None] = {}
         self._last: tuple[tuple[bytes, float], list[RowTerms]] | None = None
 
@@ -106,10 +110,7 @@ class Divergence(Criterion):
     def value(self, u: FloatArray) -> float:
         whole, shift = 0.0, 0.0
         for piece in self.pieces:
-            w = self.coordinates(piece, u)
-            cells, shift = self.cells(piece, self.log_density(piece, w))
-            empty = self.powers.h * math.exp(-shift) / (1 + self.member.alpha)
-            losses = cells[0] + empty * self.sums.total(w, self.member.alpha)
+            losses, shift = self._losses(piece, self.coordinates(piece, u))
             whole += total(losses, piece.model.sampling.multipliers)
         return self._finished(whole, shift)[0]
 
@@ -128,6 +129,9 @@ class Divergence(Criterion):
             return value, gradient, hessian
         gradient = scale * gradient
         return value, gradient, scale * hessian - np.outer(gradient, gradient) / self.model.nobs
+
+    def is_kinked(self, u: FloatArray) -> bool:
+        return self.slopes is not None and has_kink(self.model, u)
 
     def by_rows(self, u: FloatArray, change: float = CHANGE) -> list[RowTerms]:
         """For each piece. Checks of a fit ask again for the terms at which a descent ended."""
@@ -203,6 +207,18 @@ class Divergence(Criterion):
 
     def degenerate(self, minimum: Minimum) -> bool:
         return self.degeneracy(minimum) is not None
+
+    def _losses(self, piece: ComparedRows, w: list[Any]) -> tuple[FloatArray, float]:
+        cells, shift = self.cells(piece, self.log_density(piece, w))
+        empty = self.powers.h * math.exp(-shift) / (1 + self.member.alpha)
+        return cells[0] + empty * self.sums.total(w, self.member.alpha), shift
+
+    def _slopes(self, u: FloatArray) -> FloatArray:
+        def of(piece: ComparedRows) -> FloatArray:
+            w = self.coordinates(piece, u)
+            return fine_gradient(piece.model, lambda at: self._losses(piece, at)[0], w)
+
+        return np.asarray(np.sum([of(piece) for piece in self.pieces], axis=0))
 
     def _row_terms(self, piece: ComparedRows, u: FloatArray, change: float) -> RowTerms:
         alpha, w = self.member.alpha, self.coordinates(piece, u)

@@ -219,9 +219,9 @@ def test_a_shape_that_trades_off_with_the_intercept_leaves_the_jackknife_steady(
 def test_a_chance_of_extra_zeros_that_rounds_to_one_keeps_its_digits(family):
     rng = np.random.default_rng(5)
     y = rng.poisson(rng.gamma(3, size=80)) * (rng.random(80) < 0.7)
-    model = rn.regression("y ~ 1", family, formulas={"pi": "~ x"})
-    fit = rn.mle(model, {"x": X, "y": y}, fixed={"pi~x": 60})
-    mu, odds, n = np.exp(fit.params[0]), fit.params[1] + 60 * X, fit.params[2:].tolist()
+    model = rn.regression("y ~ 1", family, formulas={"pi": "~ x + z"})
+    fit = rn.mle(model, {"x": X, "z": Z, "y": y}, fixed={"pi~Intercept": 0, "pi~x": 60})
+    mu, odds, n = np.exp(fit.params[0]), 60 * X + fit.params[1] * Z, fit.params[2:].tolist()
     part = stats.nbinom(n[0], n[0] / (n[0] + mu)) if n else stats.poisson(mu)
     chances = special.expit(odds) * (y == 0) + special.expit(-odds) * part.pmf(y)
     assert fit.loglik == pytest.approx(np.log(chances).sum())

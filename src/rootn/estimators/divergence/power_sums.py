@@ -24,6 +24,8 @@ _IMPROPER = 1e-4
 _LAYOUTS = 5
 # Differences in loc and scale come back to the same few shapes.
 _REMEMBERED = 4
+# A coordinate with so few values, as from a factor, is taken one value at a time.
+_FEW_LEVELS = 8
 # The relative error allowed in a sum, and in moments from formulas and from differences.
 _OF_SUM, _OF_FORMULAS, _OF_DIFFERENCES = 1e-10, 1e-9, 1e-4
 # Differences cannot reach the very ends of a support, where nodes have less than this weight.
@@ -107,6 +109,13 @@ class PowerSums:
             return self._in_closed_form(w, alpha, matrix)
         if not varying:
             return self._of_one_law(w, alpha, matrix)
+        levels, j = min((len(np.unique(w[j])), j) for j in varying)
+        if len(varying) > 1 and levels <= _FEW_LEVELS and not law.family.discrete:
+            by_level = np.empty((self._height(matrix), len(w[j])))
+            for value in np.unique(w[j]).tolist():
+                own = taken(w, rows := w[j] == value)
+                by_level[:, rows] = self._of_rows([*own[:j], value, *own[j + 1 :]], alpha, matrix)
+            return by_level
 
         def of_laws(places: FloatArray) -> FloatArray:
             own = dict(zip(varying, places, strict=True))

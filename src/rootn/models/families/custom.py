@@ -22,6 +22,8 @@ Bounds = tuple[float | None, float | None]
 # Quadrature across a kink or a jump of the density is no more accurate than this.
 _PROPER = 1e-3
 _TABLE_POINTS = 4000
+# The best guesses by the density alone. A criterion, which may be costlier, ranks only these.
+_MOST_STARTS = 60
 # Values this many median distances from the middle have no part in the coordinates of a search.
 _WILD = 30
 
@@ -108,7 +110,8 @@ class Family(NumericalFamily):
             return value if math.isfinite(value) else -math.inf
 
         # The sampled combinations may miss the best; improve one parameter at a time.
-        best = max(pool, key=height)
+        pool = sorted(pool, key=height, reverse=True)[:_MOST_STARTS]
+        best = pool[0]
         for index in 2 * list(range(len(choices))):
             variants = [(*best[:index], value, *best[index + 1 :]) for value in choices[index]]
             best = max(variants, key=height)

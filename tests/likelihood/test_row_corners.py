@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import optimize, stats
+from scipy import optimize, special, stats
 
 import rootn as rn
 
@@ -62,3 +62,42 @@ def test_the_maximum_and_the_profile_are_those_of_the_programme(case, width):
     # A corner has as many rows on it as it has coordinates, and each adds a χ²₂.
     df = {laplace: 1, uniform: 2 * width + 2, exponential: 2 * width}[highest]
     assert_allclose(2 * (highest(x, y) - np.array(held)), stats.chi2.ppf(0.95, df), atol=2e-3)
+
+
+@pytest.mark.parametrize("width", [4, 8])
+@pytest.mark.parametrize(
+    ("family", "link"), [("bernoulli", "log"), ("bernoulli", "identity"), ("poisson", "identity")]
+)
+def test_a_link_that_leaves_its_range_stops_where_kuhn_and_tucker_say(family, link, width):
+    rng = np.random.default_rng([width, 0])
+    x = np.c_[np.ones(150), rng.normal(size=(150, width - 1))]
+    signal = x[:, 1:].sum(axis=1) / np.sqrt(width - 1)
+    binary = family == "bernoulli"
+    y = rng.random(150) < special.expit(1.5 * signal) if binary else rng.poisson(np.exp(signal))
+    table = {f"x{j}": x[:, j] for j in range(1, width)}
+    model = rn.regression(f"y ~ {' + '.join(table)}", family, link=link)
+    fit = rn.mle(model, table | {"y": y})
+    assert fit.flags == ("boundary",)
+
+    # The likelihood is concave, so it is highest where only the rows at an end hold it back.
+    mean = np.exp(x @ fit.params) if link == "log" else x @ fit.params
+    assert mean.min() >= 0
+    assert not binary or mean.max() <= 1
+    by_mean = y / mean - ((1 - y) / (1 - mean) if binary else 1)
+    score = (by_mean * (mean if link == "log" else 1)) @ x
+    outward = np.vstack([-x[mean < 1e-7], x[binary & (mean > 1 - 1e-7)]])
+    assert optimize.nnls(outward.T, score)[1] < 1e-3
+
+    for end in fit.conf_int(terms="x1")[0]:
+        held = rn.mle(model, table | {"y": y}, fixed={"x1": end})
+        assert 2 * (fit.loglik - held.loglik) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=2e-3)
+
+
+def test_the_limits_of_a_probability_stay_within_its_range_under_an_identity_link():
+    x = np.linspace(0, 1, 60)
+    y = np.random.default_rng(0).random(60) < 0.3 + 0.4 * x
+    fit = rn.mle(rn.regression("y ~ x", "bernoulli", link="identity"), {"x": x, "y": y})
+    row = np.array([1, 1.5])
+    centre, margin = row @ fit.params, stats.norm.ppf(0.975) * np.sqrt(row @ fit.cov @ row)
+    assert centre < 1 < centre + margin
+    assert_allclose(fit.predict_interval({"x": [1.5]}, method="wald"), [[centre - margin, 1]])

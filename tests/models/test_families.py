@@ -43,7 +43,9 @@ def forms():
     """Each family, and its form for regressions if that is another."""
     for name, theta in THETAS:
         yield pytest.param(BUILT_IN[name], theta, id=name)
-        if (form := for_regression(BUILT_IN[name], (), ["pi"] * ("zero" in name))) is not BUILT_IN[name]:
+        if (form := for_regression(BUILT_IN[name], (), ["pi"] * ("zero" in name))) is not BUILT_IN[
+            name
+        ]:
             yield pytest.param(form, form.from_usual(theta), id=f"{name} for regression")
 
 

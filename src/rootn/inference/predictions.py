@@ -65,7 +65,7 @@ class Predictions:
     def limits(self, method: IntervalMethod, level: float, steps: FloatArray) -> FloatArray:
         """(k, 2). ``steps`` are small on the scale of u."""
         if (sole := self.quantity.coordinate) is not None:
-            return self._image(sole, method, level)
+            return self._within_range(self._image(sole, method, level))
         estimates, limits = self.estimates(), np.empty((self.predictors.size, 2))
         soles = np.where(self.runs_off, self._main, self._sole_coordinates(steps))
         for j in np.unique(soles).tolist():
@@ -143,6 +143,14 @@ class Predictions:
             places += list(np.where(np.isfinite(between), between, low))
         values = [self._at(j, place) for place in places]
         return np.array([np.minimum.reduce(values), np.maximum.reduce(values)]).T
+
+    def _within_range(self, limits: FloatArray) -> FloatArray:
+        """A link may take a mean out of its range. A row that is itself beyond it is left so."""
+        if self.quantity.law.conversion is None:
+            return limits
+        ends, values = self.quantity.range, self.estimates()
+        inside = (values >= ends.lower) & (values <= ends.upper)
+        return np.where(inside[:, None], limits.clip(ends.lower, ends.upper), limits)
 
     def _sole_coordinates(self, steps: FloatArray) -> IntArray:
         """For each row, the one coordinate that its quantity depends on, or `_SEVERAL`."""

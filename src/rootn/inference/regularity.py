@@ -8,7 +8,7 @@ import numpy as np
 
 from rootn.inference.solution import Condition
 from rootn.models.families.base import LimitingFamily
-from rootn.models.gaps import gap_units
+from rootn.models.gaps import gap_units, link_gaps
 from rootn.models.observation import taken
 from rootn.models.row_model import RowModel
 from rootn.models.starts import TOUCHING
@@ -107,6 +107,22 @@ def of_exact_fit(model: RowModel, u: FloatArray) -> tuple[list[Minimum], Conditi
         cause = "The data have no spread"
     sentence = f"{cause}, so {name} = 0, and nothing shows how large the errors are."
     return [Minimum(u, -math.inf, edge)], Condition({"boundary": sentence}, {name: 0.0}, True)
+
+
+def link_boundary(model: RowModel, u: FloatArray) -> str | None:
+    """What to say if the link has taken some rows' main quantity to an end of its range."""
+    if (gaps := link_gaps(model)) is None or not (met := gaps(u) < TOUCHING).any():
+        return None
+    assert model.law.main is not None
+    quantity, rows = model.law.main.quantity, met.reshape(2, -1)
+    ends = np.compress(rows.any(axis=1), [quantity.lower, quantity.upper])
+    return (
+        f"The optimum is on the boundary: the {model.statement.link} link takes the fitted "
+        f"{quantity.name} to {' or '.join(f'{end:g}' for end in ends)} in "
+        f"{int(model.sampling.row_counts @ rows.any(axis=0)):,} of the rows. The usual theory "
+        f"does not hold there{', and there are no limits' * (not model.sampling.plain)}. "
+        "Another link may suit the data better."
+    )
 
 
 def is_regular(model: RowModel, u: FloatArray) -> bool:

@@ -144,6 +144,14 @@ class Conversion:
     def coordinate(self, quantity: Any) -> Any:
         return (self.link(quantity) - self.origin) / self.unit
 
+    def walls(self) -> tuple[float, float]:
+        """The coordinates at which the quantity leaves its range, if the link lets it."""
+        bounds = np.array([self.quantity.lower, self.quantity.upper])
+        with np.errstate(all="ignore"):
+            ends = self.coordinate(bounds)
+        low, high = np.where(np.isfinite(ends), ends, [-np.inf, np.inf])
+        return low, high
+
     def __call__(self, w: Any) -> Any:
         eta = self.origin + self.unit * w
         if not self.quantity.bounded:

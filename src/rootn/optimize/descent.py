@@ -21,6 +21,8 @@ _ROUNDS = 8
 _POLISH = 4
 # A descent that a wall has stopped is nearer to it than this.
 _BESIDE = 1e-6
+# With formulas, Newton reaches a minimum that no wall holds back within these steps.
+_CLEAR_OF_WALLS = 25
 
 
 def descend(
@@ -120,8 +122,8 @@ def _is_cornered(objective: Objective, u: FloatArray) -> bool:
 
 
 def _among_walls(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:
-    if not objective.numerical:  # Such a density vanishes at its ends, but for extreme shapes.
-        found = newton(objective, u, known)
+    if not objective.numerical and least_gap(objective, u) > _BESIDE:
+        found = newton(objective, u, known, _CLEAR_OF_WALLS)
         if found is None or found.hessian is not None:
             return found
         u = found.u

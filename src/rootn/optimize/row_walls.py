@@ -1,4 +1,4 @@
-"""Descent where each row has walls of its own, as when a regression's support moves.
+"""Descent where each row has walls of its own: ends of its support, or of its link's range.
 
 The minimum is mostly a corner at which several walls meet. Each step solves the objective's
 parabola within the walls' tangent planes, and is then moved back inside the walls themselves.
@@ -14,8 +14,8 @@ from rootn.optimize.newton import edges_at
 from rootn.optimize.walls import PINNED
 from rootn.runtime.arrays import BoolArray, FloatArray
 
-# Derivatives are taken this far from the walls, where differences have room.
-CLEAR = 1e-3
+# Numerical derivatives are taken this far from the walls, where differences have room.
+_CLEAR = 1e-3
 _STEPS, _PROJECTIONS, _DIFFERENCE = 40, 8, 1e-7
 # Only so many of the nearest walls, for each coordinate, shape a step.
 _NEAREST = 50
@@ -31,7 +31,7 @@ def among_walls(objective: Objective, start: FloatArray) -> Minimum | None:
     if not value < math.inf:
         return None
     for _ in range(_STEPS):
-        probe = _inside(objective, u, CLEAR)
+        probe = _inside(objective, u, _CLEAR) if objective.numerical else None
         _, gradient, hessian = objective.derivatives(probe := u if probe is None else probe)
         gradient = gradient + hessian @ (u - probe)
         if not math.isfinite(gradient.sum()):

@@ -29,6 +29,8 @@ def smoothness(equation: Equation, best: Minimum) -> Condition:
             "error is given. check() shows whether the intervals cover."
         )
         return Condition({"irregular": sentence}, irregular=True)
+    if (at_wall := regularity.link_boundary(model, best.u)) is not None:
+        return Condition({"boundary": at_wall}, irregular=True)
     if regularity.is_kinked(model, best, lambda: criterion.derivatives(best.u, 5 * CHANGE)[2]):
         sentence = (
             "The divergence is not smooth at its minimum, so the errors take their curvature from "

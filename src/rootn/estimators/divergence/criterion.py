@@ -17,7 +17,7 @@ from rootn.estimators.divergence.power_sums import PowerSums
 from rootn.estimators.divergence.starts import Starts, has_frequencies, impossible
 from rootn.models import starts as model_starts
 from rootn.models.families.base import peaks
-from rootn.models.gaps import row_gaps
+from rootn.models.gaps import link_gaps, row_support_gaps
 from rootn.models.kinks import fine_gradient, has_kink, may_have_kinks
 from rootn.models.observation import taken
 from rootn.models.predictors import total
@@ -81,7 +81,8 @@ class Divergence(Criterion):
             self.resolution = 1e-6
         if member.alpha and not law.family.discrete:
             self.precision = 1e-6  # Where more digits matter, at a jump, a start supplies them.
-        if may_have_kinks(model) and row_gaps(model) is None:  # At a moving end it jumps.
+        self.row_gaps = link_gaps(model)
+        if may_have_kinks(model) and row_support_gaps(model) is None:  # At a moving end it jumps.
             self.slopes = self._slopes
         self._verdicts: dict[Minimum, str | None] = {}
         self._last: tuple[tuple[bytes, float], list[RowTerms]] | None = None

@@ -115,6 +115,9 @@ def _smoothness(likelihood: Likelihood, best: Minimum) -> Condition:
             f"rate √n, and no standard error is given. {advice}"
         )
         return Condition({"irregular": sentence}, irregular=True, ends_met=ends)
+    if (at_wall := regularity.link_boundary(model, best.u)) is not None:
+        # The rows at the wall have infinite information, which would fool a jackknife.
+        return Condition({"boundary": at_wall}, irregular=True, kinked=model.sampling.plain)
     if not _is_kinked(likelihood, best):
         return Condition()
     sentence = "The log-likelihood is not smooth at its maximum, so its curvature gives no "

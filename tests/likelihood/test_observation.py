@@ -152,3 +152,8 @@ def test_a_truncated_line_that_could_be_exponential_has_open_limits():
     closed, opened = (fit.conf_int(method="profile", level=level) for level in levels)
     assert np.isfinite(closed).all()
     assert (opened[0, 0], opened[1, 1], opened[2, 1]) == (-np.inf, np.inf, np.inf)
+
+
+def test_a_count_censored_at_its_greatest_value_is_refused_as_the_user_wrote_it():
+    with pytest.raises(rn.InputError, match=r"no larger value: row 2 holds 10\b"):
+        rn.mle("binom", [3, 7, 10], fixed={"n": 10}, event=[1, 1, 0])

@@ -64,16 +64,19 @@ def test_the_maximum_and_the_profile_are_those_of_the_programme(case, width):
     assert_allclose(2 * (highest(x, y) - np.array(held)), stats.chi2.ppf(0.95, df), atol=2e-3)
 
 
-@pytest.mark.parametrize("width", [4, 8])
+@pytest.mark.parametrize(("size", "width"), [(150, 4), (150, 8), (20_000, 6)])
 @pytest.mark.parametrize(
     ("family", "link"), [("bernoulli", "log"), ("bernoulli", "identity"), ("poisson", "identity")]
 )
-def test_a_link_that_leaves_its_range_stops_where_kuhn_and_tucker_say(family, link, width):
+def test_a_link_that_leaves_its_range_stops_where_kuhn_and_tucker_say(family, link, size, width):
     rng = np.random.default_rng([width, 0])
-    x = np.c_[np.ones(150), rng.normal(size=(150, width - 1))]
+    x = np.c_[np.ones(size), rng.normal(size=(size, width - 1))]
     signal = x[:, 1:].sum(axis=1) / np.sqrt(width - 1)
+    if size > 1000:  # Hundreds of rows share each wall, and a steep signal presses them onto it.
+        x = np.sign(x)
+        signal = 1.5 * x[:, 1:].sum(axis=1) - 4 * (family == "poisson")
     binary = family == "bernoulli"
-    y = rng.random(150) < special.expit(1.5 * signal) if binary else rng.poisson(np.exp(signal))
+    y = rng.random(size) < special.expit(1.5 * signal) if binary else rng.poisson(np.exp(signal))
     table = {f"x{j}": x[:, j] for j in range(1, width)}
     model = rn.regression(f"y ~ {' + '.join(table)}", family, link=link)
     fit = rn.mle(model, table | {"y": y})
@@ -86,7 +89,7 @@ def test_a_link_that_leaves_its_range_stops_where_kuhn_and_tucker_say(family, li
     by_mean = y / mean - ((1 - y) / (1 - mean) if binary else 1)
     score = (by_mean * (mean if link == "log" else 1)) @ x
     outward = np.vstack([-x[mean < 1e-7], x[binary & (mean > 1 - 1e-7)]])
-    assert optimize.nnls(outward.T, score)[1] < 1e-3
+    assert optimize.nnls(outward.T, score)[1] < 1e-4 * np.sqrt(size)
 
     for end in fit.conf_int(terms="x1")[0]:
         held = rn.mle(model, table | {"y": y}, fixed={"x1": end})

@@ -21,8 +21,9 @@ _ROUNDS = 8
 _POLISH = 4
 # A descent that a wall has stopped is nearer to it than this.
 _BESIDE = 1e-6
-# With formulas, Newton reaches a minimum that no wall holds back within these steps.
-_CLEAR_OF_WALLS = 25
+# With formulas, and this much room at the start, Newton's method gets so many steps to do without
+# the walls.
+_ROOM, _CLEAR_OF_WALLS = 1e-2, 25
 
 
 def descend(
@@ -122,7 +123,7 @@ def _is_cornered(objective: Objective, u: FloatArray) -> bool:
 
 
 def _among_walls(objective: Objective, u: FloatArray, known: Sequence[Minimum]) -> Minimum | None:
-    if not objective.numerical and least_gap(objective, u) > _BESIDE:
+    if not objective.numerical and least_gap(objective, u) > _ROOM:
         found = newton(objective, u, known, _CLEAR_OF_WALLS)
         if found is None or found.hessian is not None:
             return found

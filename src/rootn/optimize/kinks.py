@@ -33,8 +33,8 @@ def across_kinks(objective: Objective, u: FloatArray, known: Sequence[Minimum]) 
             return Minimum(u, values[-1], edges_at(objective, u))
         step, change = moved[0] - u, moved[2] - gradient
         if (curvature := step @ change) > 0:
-            across = np.eye(len(u)) - np.outer(step, change / curvature)
-            inverse = across @ inverse @ across.T + np.outer(step, step / curvature)
+            inverse -= np.outer(inverse @ change, step / curvature)
+            inverse += np.outer(step / curvature, step - change @ inverse)
         u, gradient = moved[0], moved[2]
         values.append(moved[1])
     return Minimum(u, values[-1], edges_at(objective, u), converged=False)

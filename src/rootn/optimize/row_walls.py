@@ -78,7 +78,9 @@ def _planes(objective: Objective, u: FloatArray, margin: float) -> tuple[FloatAr
     """The inward unit normals of the walls and the box, and how far ``u`` is from each."""
     assert objective.row_gaps is not None
     gaps, axes = objective.row_gaps(u), np.eye(len(u))
-    near = np.argsort(gaps)[: _NEAREST * len(u)]
+    # Copies of a row count once. Other rows may tie at u, but not a little way off.
+    beside = objective.row_gaps(u + _DIFFERENCE * np.cos(np.arange(len(u))))
+    near = np.unique(beside, return_index=True)[1][: _NEAREST * len(u)]
     moved = np.array([objective.row_gaps(u + _DIFFERENCE * axis)[near] for axis in axes])
     normals = np.vstack([(moved - gaps[near]).T / _DIFFERENCE, axes, -axes])
     lengths = np.linalg.norm(normals, axis=1)

@@ -30,6 +30,8 @@ from rootn.runtime.arrays import FloatArray
 _MOST_TIES, _RUN_LENGTHS = 16, (2, 3, 5, 8, 12, 18, 27)
 # The ratio of the scales below which one component counts as narrow.
 _NARROW = 0.25
+# With more coefficients than this, random slopes hit nothing, and cost much memory.
+_WIDEST = 20
 
 
 class NormalMixture(BaseFamily):
@@ -185,6 +187,8 @@ class ShiftedMixture(Reparametrised):
     def tilted_starts(
         self, design: FloatArray, x: FloatArray, share: FloatArray, rng: np.random.Generator
     ) -> list[list[tuple[FloatArray, Theta]]]:
+        if design.shape[1] > _WIDEST:
+            return []
         coefficients, w, first, gap, second = parallel_planes(design, x, share, rng)
         laws = np.c_[w, 0 * w, first, gap, second].tolist()
         starts = list(zip(coefficients, laws, strict=True))

@@ -39,9 +39,8 @@ def parallel_planes(
     # The group alone sets the slopes at first, as it does once it is narrow.
     scales = np.where(weights.sum(axis=2, keepdims=True) < 0.5, SCALE_RATIO_FLOOR, 1.0)
     for _ in range(EM_STEPS):
-        precision = (weights * (scales.min(axis=1, keepdims=True) / scales) ** 2).reshape(
-            -1, 2 * size
-        )
+        precision = weights * (scales.min(axis=1, keepdims=True) / scales) ** 2
+        precision = precision.reshape(-1, 2 * size)
         square = (precision @ products).reshape(-1, width + 1, width + 1) + ridge
         planes = np.linalg.solve(square, ((precision * values) @ stacked)[..., None])[..., 0]
         squares = (values - planes @ stacked.T).reshape(weights.shape) ** 2
@@ -51,11 +50,9 @@ def parallel_planes(
         heights = np.log(totals / scales) - squares / (2 * scales**2)
         weights = expit(heights - heights[:, ::-1]) * share
     logliks = size * np.logaddexp(heights[:, 0], heights[:, 1]) @ share
-    planes, totals, scales = (
-        part[logliks > np.nanmax(logliks, initial=-np.inf) - _CONTENDING]
-        for part in (planes, totals, scales)
-    )
-    return planes[:, :-1], totals[:, 0, 0], scales[:, 0, 0], planes[:, -1], scales[:, 1, 0]
+    kept = logliks > np.nanmax(logliks, initial=-np.inf) - _CONTENDING
+    first, second = scales[kept, :, 0].T
+    return planes[kept, :-1], totals[kept, 0, 0], first, planes[kept, -1], second
 
 
 def _tight_groups(residuals: FloatArray, share: FloatArray) -> FloatArray:

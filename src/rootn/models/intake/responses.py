@@ -76,7 +76,9 @@ def checked_responses(
     else:
         lower, upper, names = np.array(values, dtype=np.float64), None, (name, name)
     if "event=" in rows.columns:
-        exact = _events(rows)
+        exact, most = _events(rows), support_ends(family, held)[1]
+        cause = f"cannot be censored at {most:g}, since {family.name} has no larger value"
+        refuse(~exact & (lower == most), lower, name, cause, rows.kept)
         lower, upper = lower + family.discrete * ~exact, np.where(exact, lower, np.inf)
     if family.discrete:
         for limit, own in zip((lower, upper), names, strict=True):

@@ -44,3 +44,9 @@ def test_a_fit_prints_where_some_rows_information_is_out_of_reach():
     y = 0.5 + 0.6 * x - 0.4 * z + stats.skewnorm.rvs(3, size=100, random_state=rng)
     model = rn.regression("y ~ x + z", "skewnorm", formulas={"a": "~ z"})
     assert "a~z" in str(rn.min_divergence(model, {"x": x, "z": z, "y": y}))
+
+
+def test_a_link_that_no_coefficients_can_satisfy_is_refused():
+    model = rn.regression("y ~ 0 + x", "gamma", link="identity")
+    with pytest.raises(rn.EstimationError, match="No parameters were found"):
+        rn.min_divergence(model, {"x": X, "y": np.exp(X)})

@@ -111,6 +111,8 @@ class Starts:
         if self._one_law:
             return runs.typical_level(*self.outline, discrete=self._rows.law.family.discrete)
         points = [u for pool in self.pools for u in pool[:: len(pool) // _FEW_PILOTS + 1]]
+        if not points:  # As where a link allows no coefficients at all.
+            return 0.0
         heights = np.fmax([self._rows.log_likelihoods(u) for u in points], -np.inf)
         levels = np.quantile(heights, 0.8, axis=-1, method="higher").reshape(-1)
         return max(levels[np.abs(levels) < self._finest - 3].tolist(), default=0.0)

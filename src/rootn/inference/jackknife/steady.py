@@ -20,7 +20,7 @@ def steadied(model: RowModel, observed: FloatArray, expected: FloatArray) -> Flo
     """
     linear, share = model.predictors.linear, model.sampling.share
     constants = [k for k, own in enumerate(linear) if own is None] if any(linear) else []
-    if not constants:
+    if not (constants and np.isfinite(observed - expected).all()):
         return observed
     varying, mean = [j for j, own in enumerate(linear) if own], expected @ share
     shear, identity = np.zeros_like(mean), np.eye(len(mean))

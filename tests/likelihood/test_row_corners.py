@@ -91,7 +91,7 @@ def test_a_link_that_leaves_its_range_stops_where_kuhn_and_tucker_say(family, li
     outward = np.vstack([-x[mean < 1e-7], x[binary & (mean > 1 - 1e-7)]])
     assert optimize.nnls(outward.T, score)[1] < 1e-4 * np.sqrt(size)
 
-    for end in fit.conf_int(terms="x1")[0]:
+    for end in fit.conf_int(terms="x1", method="profile")[0]:
         held = rn.mle(model, table | {"y": y}, fixed={"x1": end})
         assert 2 * (fit.loglik - held.loglik) == pytest.approx(stats.chi2.ppf(0.95, 1), abs=2e-3)
 
@@ -104,3 +104,14 @@ def test_the_limits_of_a_probability_stay_within_its_range_under_an_identity_lin
     centre, margin = row @ fit.params, stats.norm.ppf(0.975) * np.sqrt(row @ fit.cov @ row)
     assert centre < 1 < centre + margin
     assert_allclose(fit.predict_interval({"x": [1.5]}, method="wald"), [[centre - margin, 1]])
+
+
+def test_a_fit_at_its_links_bound_still_allows_for_counts_that_vary_too_much():
+    model, covered = rn.regression("y ~ x", "poisson", link="identity"), []
+    for seed in range(700):
+        x = (rng := np.random.default_rng(seed)).random(40)
+        fit = rn.mle(model, {"x": x, "y": rng.poisson(rng.gamma((0.1 + 3 * x) / 2, 2))})
+        if "boundary" in fit.flags:
+            assert np.isnan(fit.se).all()
+            covered.append(fit.test({"x": 3}).pvalue >= 0.05)
+    assert sum(covered) >= stats.binom.ppf(0.005, len(covered), 0.95) > 200

@@ -169,3 +169,10 @@ def test_a_scipy_subclass_under_a_built_in_name_keeps_its_own_intervals():
             return special.expit(x) * special.expit(-x)
 
     assert "exact" not in rn.mle(Logistic(name="norm"), [0.3, -1.2, 2.5, 0.9, 0.1]).interval_methods
+
+
+def test_the_tails_of_a_scipy_family_that_takes_only_vectors():
+    chances, theta = np.array([[0.01, 0.3], [0.6, 0.99]]), (1.25, 0.5, np.array([0, 0.5]), 2.0)
+    x = stats.norminvgauss.ppf(chances, *theta)
+    tails = as_family("norminvgauss").log_tail(x, theta, upper=True)
+    np.testing.assert_allclose(tails, np.log1p(-chances), atol=1e-6)

@@ -65,7 +65,9 @@ class LikelihoodChoices:
             trusting = errors.expected(maximum)
         else:
             trusting = self.inverse
-        return Larger(trusting, self.jackknife, self._doubted) if cov_type == "outer" else trusting
+        if cov_type != "outer" or maximum.condition.irregular:
+            return trusting
+        return Larger(trusting, self.jackknife, self._doubted)
 
     def methods(
         self, refit: Callable[[FloatArray], FloatArray], influence: Callable[[], FloatArray]
@@ -174,7 +176,10 @@ class LikelihoodChoices:
             usual = not self._model.is_binary
         else:
             usual = self._is_mean_of_counts and model.nobs >= _COUNTS_DOUBTED
-        regular = self._has_jackknife and not self._maximum.condition.irregular
+        condition = self._maximum.condition
+        # A link's bound is no reason to trust the model's variances.
+        at_bound = condition.kinked and "boundary" in condition.flags
+        regular = self._has_jackknife and (at_bound or not condition.irregular)
         return (usual or self._misspecified) and regular and model.nobs > 1
 
     @property

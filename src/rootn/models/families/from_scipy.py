@@ -96,10 +96,10 @@ class ScipyFamily(NumericalFamily):
         z, name = (x - loc) / scale, "sf" if upper else "cdf"
         if self.discrete or not (self._is_scipys and self._holds_all(z, shapes)):
             return super().log_tail(x, theta, upper=upper)
-        arguments = np.broadcast_arrays(z, *shapes)
+        arguments = np.broadcast_arrays(z.ravel(), *shapes)  # Some take only vectors.
         if getattr(type(self._scipy), f"_log{name}") is getattr(rv_continuous, f"_log{name}"):
-            return np.asarray(np.log(getattr(self._scipy, f"_{name}")(*arguments)))
-        return np.asarray(getattr(self._scipy, f"_log{name}")(*arguments))
+            return np.reshape(np.log(getattr(self._scipy, f"_{name}")(*arguments)), z.shape)
+        return np.reshape(getattr(self._scipy, f"_log{name}")(*arguments), z.shape)
 
     def quantile(self, lower: FloatArray, upper: FloatArray, theta: Theta) -> FloatArray:
         """Scipy may search for each one, so rows that differ only in place and scale share them."""

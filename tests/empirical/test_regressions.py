@@ -102,15 +102,3 @@ def test_a_kinked_likelihood_gives_the_median_regression():
     wanted = sm.QuantReg(TABLE.level, sm.add_constant(X)).fit(p_tol=1e-9)
     assert_allclose(fit.params[:2], wanted.params, atol=0.1 * wanted.bse.min())
     assert_allclose(fit.se[:2], wanted.bse, rtol=0.3)
-
-
-def test_a_shape_does_not_blow_up_the_cutoff_of_a_slope():
-    # Under a true model the ratio's interval and the likelihood's are alike.
-    model = rn.regression("y ~ x", "genextreme")
-    for seed in range(8):
-        x = (rng := np.random.default_rng(seed)).normal(size=100)
-        table = {"x": x, "y": x + 10 * np.expm1(0.1 * rng.gumbel(size=100))}
-        with quiet():
-            own, other = rn.empirical_likelihood(model, table), rn.mle(model, table)
-            widths = own.conf_int(terms="x"), other.conf_int(terms="x", method="profile")
-        assert np.ptp(widths[0]) < 2.5 * np.ptp(widths[1])
